@@ -20,6 +20,9 @@ _SPELLINGS: dict[str, dict[str, int]] = {
     "1/s": {"/s": 0, "hz": 0},
     "V/s": {"v/ms": 3, "v/us": 6, "v/μs": 6, "v/ns": 9},
     "deg": {"°": 0},
+    "°C": {"c": 0, "degc": 0},
+    "V/°C": {"v/c": 0, "v/k": 0},
+    "1/°C": {f"{share}{per}": power for share, power in (("ppm", -6), ("%", -2)) for per in ("", "/°c", "/c", "/k")},
 }
 
 _NUMBER = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,3}))?\s*(.*)", re.ASCII | re.DOTALL)
@@ -42,7 +45,7 @@ def parse(value: object, unit: str = "") -> float:
 
 def parse_alike(values: Sequence[object]) -> tuple[list[float], str]:
     """Quantities in whichever unit they all share, and that unit."""
-    for unit in ("", "Hz", "V", "s", "A", "V/s", "1/s"):
+    for unit in ("", "Hz", "V", "s", "A", "V/s", "1/s", "dB", "°C"):
         with contextlib.suppress(InputError):
             return [parse(value, unit) for value in values], unit
     raise InputError(f"{', '.join(map(str, values))} are not quantities of one kind. Give them the same unit.")

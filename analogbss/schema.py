@@ -14,16 +14,17 @@ from analogbss import quantities
 from analogbss.errors import InputError
 
 LARGEST_FILE = 1_000_000
+_ROW = list | tuple | np.ndarray
 
 
 def in_unit(unit: str) -> BeforeValidator:
     return BeforeValidator(lambda value: quantities.parse(value, unit))
 
 
-def _rows(matrix: Any) -> Any:
+def matrix_rows(matrix: Any) -> Any:
     if isinstance(matrix, np.ndarray):
         return matrix.tolist()
-    if not isinstance(matrix, list | tuple) or not matrix or not all(np.iterable(row) for row in matrix):
+    if not isinstance(matrix, list | tuple) or not matrix or not all(isinstance(row, _ROW) for row in matrix):
         raise InputError("is not a matrix. Write a list of rows, such as [[1, 0.6], [0.7, 1]].")
     for number, row in enumerate(matrix, 1):
         if len(row) != len(matrix[0]):
@@ -43,7 +44,7 @@ Seconds = Annotated[float, in_unit("s"), Field(ge=0, le=1e15)]
 Duration = Annotated[float, in_unit("s"), Positive]
 Hertz = Annotated[float, in_unit("Hz"), Positive]
 Rate = Annotated[float, in_unit("1/s"), Positive]
-Matrix = Annotated[tuple[tuple[Number, ...], ...], BeforeValidator(_rows)]
+Matrix = Annotated[tuple[tuple[Number, ...], ...], BeforeValidator(matrix_rows)]
 AnyCase = BeforeValidator(lambda word: word.strip().lower().replace("_", "-") if isinstance(word, str) else word)
 
 

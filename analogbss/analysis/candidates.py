@@ -12,12 +12,14 @@ from analogbss.circuit.blocks import KINDS
 from analogbss.circuit.parts import BLOCK_KINDS, SPEEDS
 from analogbss.design.design import Design
 from analogbss.engines.trace import Trace
+from analogbss.networks.taps import TAPPED_RULE
 from analogbss.quantities import round_down, show
 
 Changes = dict[str, Any]
 Ladder = list[Changes]
 
 _FILL = 0.9  # The share of its swing that a rescaled node is given.
+_STEADY_LEVEL = 6.0  # dB
 _DETUNING = 1.37  # Far from any ratio of small numbers.
 
 
@@ -30,12 +32,14 @@ def ladders(design: Design, board: Assessment, ideal: Trace) -> Iterator[Ladder]
     elif ideal.meets_spec and "drifting" not in kinds:
         yield from _scales(design, board.run, ideal)
         yield from _speeds(design)
+        yield from _front_end(design)
         yield _rates(design, slower=True)
         yield from own
         yield from _inputs(design)
         yield _longer(design)
     else:
         yield from _inputs(design)
+        yield from _front_end(design)
         yield from _holds(design)
         yield from [ladder for ladder in own if "network.rule" not in ladder[0]]
         yield from _scales(design, board.ahead or board.run, ideal)
@@ -87,7 +91,7 @@ def _inputs(design: Design) -> Iterator[Ladder]:
     if design.network.model_fields_set & {"initial"} and design.diagram.feedback:
         yield [{"network.initial": np.zeros_like(design.network.model_dump()["initial"]).tolist()}]
     mixing = design.mixing
-    if mixing is None or mixing.final:
+    if mixing is None or mixing.final or design.stimulus.images:
         return
     if mixing.offset and any(mixing.offset):
         yield [{"mixing.offset": [0] * len(mixing.offset)}]
@@ -98,6 +102,14 @@ def _inputs(design: Design) -> Iterator[Ladder]:
         rows = linear_sum_assignment(np.log(np.abs(matrix.T) + 1e-300), maximize=True)[1]
         placed = matrix[rows] * np.where(matrix[rows].diagonal() < 0, -1, 1)[:, None] + 0.0
         yield [{"mixing.matrix": placed.tolist()}]
+
+
+def _front_end(design: Design) -> Iterator[Ladder]:
+    """A gain control for a wide range of levels, and taps for paths that delay."""
+    if design.network.separates and np.ptp(design.conditions.level or 0) > _STEADY_LEVEL and not design.frontend.agc:
+        yield [{"frontend.agc": True}]
+    if design.stimulus.images and design.network.rule == TAPPED_RULE and not design.network.filtered_loop:
+        yield [{"network.taps": {"count": count}} for count in (2, 4)]
 
 
 def _holds(design: Design) -> Iterator[Ladder]:

@@ -1,8 +1,8 @@
 """The main job: one design on four engines, and a verdict."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,13 @@ from analogbss import progress
 from analogbss.analysis import findings, remedies, workers
 from analogbss.analysis.assessment import Assessment, assess
 from analogbss.analysis.findings import Diagnosis, Finding
+from analogbss.analysis.levels import LevelRange, level_range
 from analogbss.analysis.loop import LoopAnalysis, loop_analysis
 from analogbss.analysis.reference import with_reference
 from analogbss.analysis.simulate import board_of, run_engine
+from analogbss.analysis.worst import Worst, headline, search, tightest
 from analogbss.circuit.board import Board
+from analogbss.design.conditions import described
 from analogbss.design.design import Design
 from analogbss.display import Displayed
 from analogbss.engines import accuracy, discrete, stepping
@@ -39,7 +42,8 @@ class Verdict(Displayed):
     """A design passes when there is no finding. `notes` are worth knowing, and fail nothing.
 
     `agreement` holds the largest weight gap of each pair of engines over the peak weight, or None where one
-    did not complete. Only the pairs in `binding` must agree.
+    did not complete. Only the pairs in `binding` must agree. With conditions, the engines run at the first of
+    `worst.points`.
     """
 
     design: Design = field(repr=False)
@@ -52,6 +56,16 @@ class Verdict(Displayed):
     board: Board = field(repr=False)
     level: str
     trial: int | None
+    worst: Worst
+
+    @functools.cached_property
+    def level_range(self) -> LevelRange | None:
+        """The input levels between which this board passes. It is worked out when first asked for."""
+        return level_range(self.design, self.board.schematic, self.trial)
+
+    @property
+    def level_range_db(self) -> tuple[float, float] | None:
+        return (found.low, found.high) if (found := self.level_range) else None
 
     @property
     def passed(self) -> bool:
@@ -69,6 +83,7 @@ class Verdict(Displayed):
             return "FAIL"
         limits = [] if self.scored else ["for saturation and agreement only, since nothing is scored"]
         limits += ["against the sources that `separate` finds"] * (self.design.stimulus.unmixing is not None)
+        limits += [f"at {described(self.worst.score_at) or 'the usual conditions'} only"] * (self.design.at is not None)
         limits += ["without SPICE, which did not run"] * (self.engines["spice"] is None)
         return f"PASS {'; '.join(limits)}".strip()
 
@@ -82,6 +97,8 @@ class Verdict(Displayed):
             "notes": list(self.notes),
             "engines": {name: trace and trace.to_json() for name, trace in self.engines.items()},
             "agreement": dict(self.agreement),
+            "worst": self.worst.to_json(),
+            "level_range_db": self.level_range_db and list(self.level_range_db),
             "loop": self.loop and self.loop.to_json(),
             "level": self.level,
             "seed": self.design.seed,
@@ -90,13 +107,21 @@ class Verdict(Displayed):
         }
 
 
-def check(design: Design, *, level: str | None = None, trial: int | None = 0, spice: bool = True) -> Verdict:
+def check(
+    design: Design,
+    *,
+    level: str | None = None,
+    trial: int | None = 0,
+    spice: bool = True,
+    at: Mapping[str, Any] | None = None,
+) -> Verdict:
     """Does the circuit do its job until `spec.lasts`, does any node meet a rail, and do the engines agree?
 
     Args:
         level: The netlist level for ngspice, by default "behavioral". One that is asked for by name needs ngspice.
         trial: The number of the board. None takes every part's mean.
         spice: If false, or if ngspice is missing, the other three engines judge, and the headline says so.
+        at: One point at which to judge the same board, such as {"level": "-20dB"}, in place of all the conditions.
     """
     notes: list[str] = []
     engines = CHECKED if spice and _ngspice_found(notes, needed=level is not None) else CHECKED[:-1]
@@ -105,15 +130,26 @@ def check(design: Design, *, level: str | None = None, trial: int | None = 0, sp
     for engine in engines:
         accuracy.refuse_oversized(design, engine)
     level = level or "behavioral"
-    times, board = _common_times(design), board_of(design, level=level, trial=trial)
-    design = with_reference(design)
+    whole = with_reference(design.held_at(at))
+    board = board_of(whole, level=level, trial=trial)
+    worst = search(whole, board.schematic, trial) if whole.at is None and len(whole.space.free) else None
+    design, *others = [whole.held_at(point) for point in worst.points] if worst else [whole]
+    times, board = _common_times(design), board_of(design, level=level, trial=trial) if worst else board
     notes += [*design.stimulus.notes, *design.network.cautions(design.stimulus)]
     if (lost := design.stimulus.sources - len(board.diagram.outputs)) > 0 and design.network.separates:
         notes.append(
             f"There are more sources than outputs, so {lost} of them cannot be recovered, and that is not judged."
         )
     driven = design.for_trial(trial)
-    traces = _side_by_side(lambda engine: run_engine(driven, engine, board, times, level), engines)
+    jobs = {engine: functools.partial(run_engine, driven, engine, board, times, level) for engine in engines}
+    for k, other in enumerate(others):
+        held = other.for_trial(trial), board_of(other, level=level, trial=trial)
+        jobs |= {
+            f"{engine} {k}": functools.partial(run_engine, held[0], engine, held[1], times, level)
+            for engine in engines[2:]
+        }
+    runs = _side_by_side(jobs)
+    traces = {engine: runs[engine] for engine in engines}
 
     notes += traces["discrete"].details.get("notes", ())
     agreement = {pair: _gap_of(pair, traces) for pair in PAIRS}
@@ -129,7 +165,7 @@ def check(design: Design, *, level: str | None = None, trial: int | None = 0, sp
 
     loop = loop_analysis(traces["blocks"]) if board.diagram.feedback else None
     assessed = assess(design, traces["blocks"], trial, thorough=True)
-    found = _of_the_board(design, assessed, traces, loop, level, trial)
+    found = _of_the_board(design, assessed, traces, loop, remedies.Search(design, level, trial, bool(worst)))
     mend = functools.cache(lambda: remedies.for_discrete(design, traces["discrete"], lambda d: _agrees(d, trial)))
     kinds = {engine: Assessment(trace, None).kinds for engine, trace in traces.items()}
     for engine, trace in traces.items():
@@ -149,18 +185,58 @@ def check(design: Design, *, level: str | None = None, trial: int | None = 0, sp
     if design.network.own_wiring and "disagreement" not in [finding.kind for finding in found]:
         found += _miswired(traces["ode"], run_engine(driven, "blocks", ideal_board(design.diagram), times, level))
     every = {engine: traces.get(engine) for engine in CHECKED}
-    return Verdict(design, tuple(found), tuple(notes), every, agreement, binding, loop, board, level, trial)
+    if worst:
+        found = [_located(finding, design) for finding in found]
+        looks = [traces, *({engine: runs[f"{engine} {k}"] for engine in engines[2:]} for k in range(len(others)))]
+        for other, look in zip(others, looks[1:], strict=True):
+            found += _elsewhere(other, look, found, level, trial)
+        notes.append(f"The engines ran at the worst of {worst.runs:,} points: {described(worst.points[0])}.")
+        worst = _confirmed(worst, looks)
+    worst = worst or Worst.of(traces["blocks"], design.space.at(design.point(trial)))
+    return Verdict(whole, tuple(found), tuple(notes), every, agreement, binding, loop, board, level, trial, worst)
 
 
-def _side_by_side(run: Callable[[str], Trace], engines: Sequence[str]) -> dict[str, Trace]:
+def _elsewhere(
+    design: Design, traces: Mapping[str, Trace], known: list[Finding], level: str, trial: int | None
+) -> list[Finding]:
+    """The findings of a new kind at another point of the conditions, which only blocks and spice have run."""
+    kinds, board = [finding.kind for finding in known], assess(design, traces["blocks"], trial, thorough=True)
+    found = []
+    if set(board.kinds) - set(kinds):
+        ideal = dict.fromkeys(("ode", "discrete"), ideal_run(board.run.design))
+        found = _of_the_board(design, board, ideal | dict(traces), None, remedies.Search(design, level, trial, True))
+    for kind in Assessment(traces["spice"], None).kinds if "spice" in traces else ():
+        found += [_mended(kind, findings.on_another_engine(traces["spice"], kind, level), _UNTRIED)] * (
+            kind not in board.kinds
+        )
+    return [_located(finding, design) for finding in found if finding.kind not in kinds]
+
+
+def _located(finding: Finding, design: Design) -> Finding:
+    return replace(finding, message=f"At {described(design.space.at(design.point(0)))}: {finding.message}")
+
+
+def _confirmed(worst: Worst, looks: list[dict[str, Trace]]) -> Worst:
+    """With what ngspice finds at its two points, and the node that is the first to clip."""
+    spice, node = dict[str, float | None](), worst.node
+    for at, traces in zip(worst.points, looks, strict=True):
+        if at == worst.headroom_at and traces["blocks"].saturation:
+            node = traces["blocks"].saturation[0].node
+        if "spice" in traces:
+            spice |= {"score": headline(traces["spice"])} if at == worst.score_at else {}
+            spice |= {"headroom": tightest(traces["spice"])[1]} if at == worst.headroom_at else {}
+    return replace(worst, node=node, spice=spice)
+
+
+def _side_by_side(jobs: Mapping[str, Callable[[], Trace]]) -> dict[str, Trace]:
     """ngspice is a process of its own, and the slowest. The others run while it does."""
-    if "spice" not in engines:
-        return {engine: run(engine) for engine in engines}
-    with workers.pool(1) as pool:
-        others = {engine: pool.submit(functools.partial(run, engine)) for engine in engines if engine != "spice"}
+    if "spice" not in jobs:
+        return {name: job() for name, job in jobs.items()}
+    with workers.pool(1 + (len(jobs) > len(CHECKED))) as pool:
+        others = {name: pool.submit(job) for name, job in jobs.items() if name != "spice"}
         with progress.also(lambda: [each.result() for each in others.values() if each.done()]):  # Raises what they did.
-            spice = run("spice")
-        return {engine: each.result() for engine, each in others.items()} | {"spice": spice}
+            spice = jobs["spice"]()
+        return {name: each.result() for name, each in others.items()} | {"spice": spice}
 
 
 def _of_the_board(
@@ -168,15 +244,14 @@ def _of_the_board(
     board: Assessment,
     traces: Mapping[str, Trace],
     loop: LoopAnalysis | None,
-    level: str,
-    trial: int | None,
+    mending: remedies.Search,
 ) -> list[Finding]:
     if not board.kinds:
         return []
     ideal = ideal_run(board.run.design)
-    diagnosis, search = Diagnosis(design, board, traces, ideal, loop), remedies.Search(design, level, trial)
-    search.run(board, ideal)
-    return [_mended(kind, diagnosis.message(kind), search.remedy(kind, board.kinds)) for kind in board.kinds]
+    diagnosis = Diagnosis(design, board, traces, ideal, loop)
+    mending.run(board, ideal)
+    return [_mended(kind, diagnosis.message(kind), mending.remedy(kind, board.kinds)) for kind in board.kinds]
 
 
 def _miswired(equation: Trace, wiring: Trace) -> list[Finding]:

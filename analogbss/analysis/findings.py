@@ -189,7 +189,7 @@ def _errors(design: Design, trace: Trace) -> str:
         worst = min(products, key=lambda stage: swings[stage.block.name] / abs(float(stage.offset)))
         swing, offset = show(swings[worst.block.name], "V", 2), show(abs(float(worst.offset)), "V", 2)
         why += f" {worst.block.name} peaks at {swing}, with an offset of {offset}."
-    mixing = design.stimulus.matrix[:, : design.stimulus.sources]
+    mixing = design.stimulus.mixing
     if mixing.size and (condition := np.linalg.cond(mixing)) > _NOTABLE_CONDITION:
         why += f" The mixing's condition number of {condition:.0f} magnifies them."
     return f"{why} `analogbss budget` shows which cost most."

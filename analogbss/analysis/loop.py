@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from analogbss.circuit.loop import Loop
+from analogbss.codegen.system import System
 from analogbss.engines.blocks import ideal_run
 from analogbss.engines.sampling import scored
 from analogbss.engines.trace import Trace
@@ -21,7 +22,8 @@ _SPARE_DB = 6.0  # Lag must leave room for the other errors.
 class LoopAnalysis:
     """`margin` is the least of 1 + Re L − (Im L)² τ₁τ₂/(τ₁ + τ₂)² over the return ratio's eigenvalues L.
 
-    It is 1 with no feedback and 0 where the loop latches or oscillates. `bandwidth` is the slowest closed-loop
+    It is 1 with no feedback and 0 where the loop latches or oscillates. With taps it is no more than the damping
+    ratio of their poles. `bandwidth` is the slowest closed-loop
     pole, in Hz, and `open_bandwidth` that of the blocks alone. `crosstalk_floor_db` is the best that this
     lag allows at the weights that separation needs, and `needed_bandwidth` the open bandwidth that would
     put it 6 dB past the spec. Both are None where the lag costs nothing or the ideal network fails.
@@ -68,6 +70,8 @@ def loop_analysis(trace: Trace) -> LoopAnalysis:
     eigenvalues, lag = np.linalg.eigvals(ratio), float(lags.sum())
     spiral = eigenvalues.imag**2 * (1 - (lags**2).sum() / lag**2) / 2 if lag else 0.0
     margins = 1 + eigenvalues.real - spiral
+    if design.network.filtered_loop:
+        margins = np.column_stack([margins, _filter_margin(design.system, weights)])
     slowest = np.abs(loop.poles(ratio, lags)).min(axis=1) if lag else np.full(len(t), math.inf)
     open_bandwidth = 1 / (2 * math.pi * lag) if lag else math.inf
     floor = (
@@ -79,11 +83,17 @@ def loop_analysis(trace: Trace) -> LoopAnalysis:
         t,
         margins.min(axis=1),
         slowest / (2 * math.pi),
-        bool(lag and eigenvalues[-1, margins[-1].argmin()].imag),
+        bool(lag and np.append(eigenvalues[-1], 0)[margins[-1].argmin()].imag),
         open_bandwidth,
         floor,
         None if floor is None else open_bandwidth * 10 ** ((design.spec.separation + _SPARE_DB - floor) / 20),
     )
+
+
+def _filter_margin(system: System, weights: Floats) -> Floats:
+    """The damping ratio of the least damped pole that the loop gives its filters."""
+    poles = system.filter_poles(weights)
+    return (-poles.real / np.maximum(np.abs(poles), 1e-300)).min(axis=1)
 
 
 def _crosstalk_floor(trace: Trace, lag: float) -> float | None:

@@ -105,6 +105,11 @@ class MonteCarlo:
         shares = {node: float(flags.mean()) for node, flags in self.clipped.items() if flags.any()}
         return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
+    @property
+    def points(self) -> list[dict[str, Any]]:
+        """The conditions of each trial, as `at` takes them."""
+        return [self.design.space.at(point) for point in self.design.points(np.arange(self.trials))]
+
     def spreads(self) -> dict[str, list[float]]:
         """The PERCENTILES of each figure and of the settling time, over the trials that completed."""
         completed = self.outcomes == "completed"
@@ -152,6 +157,7 @@ def montecarlo(
     confirm: int = 0,
     level: str = "behavioral",
     keep: str | Path | None = None,
+    at: Mapping[str, Any] | None = None,
 ) -> MonteCarlo:
     """The yield of many boards, drawn from the spreads of the design's parts.
 
@@ -162,11 +168,13 @@ def montecarlo(
         scheduler: The address of a Dask cluster, to run on in place of threads.
         confirm: How many of the worst trials to rerun in ngspice, at the netlist `level`.
         keep: A folder for finished batches until the job ends, so that the same call resumes it.
+        at: One point for every board, such as {"level": "-20dB"}. Otherwise each draws its own from the conditions.
 
     Returns:
         Arrays with an entry for each trial: scores in dB, times in seconds, and weights (trial, row, column).
     """
     design = design if seed in (None, design.seed) else design.changed({"seed": seed})
+    design = design.held_at(at)
     refuse_oversized(design, trials)
     if confirm:
         from analogbss.spice import ngspice
@@ -217,7 +225,7 @@ def run_trials(batch: Batch, trials: int, pool: WorkerPool) -> MonteCarlo:
     failures = passing.failures(run, Conduct(outcomes, np.any(later["clipped"], axis=1), later["missed"]))
 
     notes = [*design.stimulus.notes, *filter(None, [run.scoring.why_unscorable()])]
-    if not batch.schematic.varies and not design.stimulus.random and not batch.schematic.noisy:
+    if not batch.schematic.varies and not design.stimulus.random and not batch.schematic.noisy and not design.varied:
         notes.append('No part has a spread, so all boards are alike. Try hardware.parts = "ad633-tl072".')
     return MonteCarlo(
         design,
@@ -280,5 +288,7 @@ def _confirmed(result: MonteCarlo, batch: Batch, count: int, level: str, pool: W
 def _in_spice(batch: Batch, trial: int, level: str) -> Arrays:
     from analogbss.engines import spice
 
-    trace = spice.run(batch.design.for_trial(trial), batch.board(trial), sample_times(batch.design), level)
+    design = batch.design
+    board = batch.schematic.drawn(batch.seed, trial, design.space.ambient(design.point(trial)))
+    trace = spice.run(design.for_trial(trial), board, sample_times(design), level)
     return {"score": np.array(next(iter(trace.figures.values()), np.nan)), "outcome": np.array(trace.outcome)}

@@ -15,6 +15,7 @@ from analogbss.analysis.findings import listed
 from analogbss.analysis.passing import STOPS
 from analogbss.analysis.reference import with_reference
 from analogbss.analysis.simulate import board_of, run_engine
+from analogbss.analysis.worst import search
 from analogbss.design.design import Design
 from analogbss.design.settings import MOST_BITS
 from analogbss.engines import accuracy
@@ -25,6 +26,7 @@ from analogbss.quantities import round_down, show
 
 _MOST_TRIED, _FEWEST_TRIED = 40, 5
 _MOST_WORK = 4e6  # Over all that is tried: a few seconds.
+_SEARCH_WORK = 3  # A search of the conditions, beside scaling.
 _MOST_COMBINED = 3
 _MARGIN_DB = 0.3  # So that the other engines, which differ by less, meet the spec too.
 _STORED = 101
@@ -47,11 +49,15 @@ class Attempt:
 
 @dataclass
 class Search:
-    """Greedy: climbs each ladder of candidates while that helps, then starts again from the best so far."""
+    """Greedy: climbs each ladder of candidates while that helps, then starts again from the best so far.
+
+    If the design is held at the `worst` point of its conditions, a change must pass at all the others too.
+    """
 
     design: Design
     level: str
     trial: int | None
+    worst: bool = False
     attempts: list[Attempt] = field(default_factory=list)
     work: float = 0.0
 
@@ -86,14 +92,23 @@ class Search:
             progress.report("trying remedies", len(self.attempts) / _MOST_TRIED)
             self.work += work
             strict = with_reference(design.changed({"spec.separation": design.spec.separation + _MARGIN_DB}))
-            times = np.linspace(0, design.stimulus.duration, _STORED)
             with progress.listening(None):
-                board = board_of(strict, level=self.level, trial=self.trial)
-                run = run_engine(strict.for_trial(self.trial), "blocks", board, times, self.level)
-                self.attempts.append(Attempt(changes, design, assess(strict, run, self.trial)))
+                board = self._assessed(strict)
+                if self.worst and not board.kinds and board.run.board:
+                    self.work += _SEARCH_WORK * work
+                    failing = search(
+                        strict.model_copy(update={"at": None}), board.run.board.schematic, self.trial
+                    ).failing
+                    board = self._assessed(strict.held_at(failing[0])) if failing else board
+                self.attempts.append(Attempt(changes, design, board))
         except (InputError, RunError):
             return None
         return self.attempts[-1]
+
+    def _assessed(self, design: Design) -> Assessment:
+        board = board_of(design, level=self.level, trial=self.trial)
+        times = np.linspace(0, design.stimulus.duration, _STORED)
+        return assess(design, run_engine(design.for_trial(self.trial), "blocks", board, times, self.level), self.trial)
 
     @property
     def _spent(self) -> bool:

@@ -1,8 +1,10 @@
 """One design on one engine, and its netlist."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from analogbss.analysis.reference import with_reference
+from analogbss.circuit.ambient import USUAL
 from analogbss.circuit.board import Board
 from analogbss.design.design import Design
 from analogbss.engines import accuracy, blocks
@@ -20,18 +22,26 @@ ENGINES = ("ode", "discrete", "blocks", "spice", "averaged")
 IDEAL_ENGINES = ("ode", "discrete")
 
 
-def simulate(design: Design, engine: str = "blocks", *, level: str = "behavioral", trial: int | None = 0) -> Trace:
+def simulate(
+    design: Design,
+    engine: str = "blocks",
+    *,
+    level: str = "behavioral",
+    trial: int | None = 0,
+    at: Mapping[str, Any] | None = None,
+) -> Trace:
     """Run a design on one engine.
 
     Args:
         engine: "ode", "discrete", "blocks", "spice" or "averaged". The first two ignore the hardware.
         level: How blocks are built for SPICE: "behavioral", "opamp" or "transistor".
         trial: The number of the board and of the noise that the design's seed draws. None takes every part's mean.
+        at: A point at which to run the same board, such as {"level": "-20dB", "temperature": 70}.
 
     Returns:
         The run: t in seconds, and x, y (time, channel) and weights (time, row, column) in the equations' units.
     """
-    return simulate_at(design, engine, sample_times(design), level=level, trial=trial)
+    return simulate_at(design.held_at(at), engine, sample_times(design), level=level, trial=trial)
 
 
 def simulate_at(
@@ -55,20 +65,28 @@ def refuse_unknown_engine(engine: str) -> None:
         raise InputError(f"{engine!r} is not an engine. {suggest(engine, ENGINES)}")
 
 
-def netlist(design: Design, *, level: str = "behavioral", dialect: str = "ngspice", trial: int | None = 0) -> "Deck":
+def netlist(
+    design: Design,
+    *,
+    level: str = "behavioral",
+    dialect: str = "ngspice",
+    trial: int | None = 0,
+    at: Mapping[str, Any] | None = None,
+) -> "Deck":
     """The SPICE deck of one board.
 
     Args:
         level: "behavioral", "opamp" or "transistor".
         dialect: "ngspice", "ltspice" or "xyce".
         trial: The number of the board. None takes every part's mean.
+        at: A point of the conditions, as in `simulate`.
 
     Returns:
         A PySpice Circuit, which prints as a whole deck. Its `save` also writes any data files that it reads.
     """
     from analogbss.engines import spice
 
-    accuracy.refuse_oversized(design, "netlist")
+    accuracy.refuse_oversized(design := design.held_at(at), "netlist")
     board = board_of(design, level=level, trial=trial)
     return spice.deck_of(design.for_trial(trial), board, level, dialect=dialect)
 
@@ -80,7 +98,8 @@ def board_of(design: Design, *, level: str = "behavioral", trial: int | None = 0
         level_named(level)
     refuse_unknown_trial(trial)
     schematic = schematic_of(design, level)
-    return schematic.nominal if trial is None else schematic.drawn(design.seed, trial)
+    ambient = design.space.ambient(design.point(trial)) if design.varied else USUAL
+    return schematic.build(ambient=ambient) if trial is None else schematic.drawn(design.seed, trial, ambient)
 
 
 def run_engine(design: Design, engine: str, board: Board | None, times: Floats, level: str) -> Trace:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from analogbss.circuit import draws, passives
+from analogbss.circuit.ambient import USUAL, Ambient
 from analogbss.circuit.blocks import KINDS, Block, Stage, differs
 from analogbss.circuit.diagram import Diagram
 from analogbss.circuit.draws import Draw, Trials, Value
@@ -21,6 +22,9 @@ from analogbss.circuit.passives import Passives
 
 CONTACT = 1e-5  # A block with a bandwidth nears its rail but never meets it.
 _PERFECT = BlockPart.model_construct()
+# For each figure that changes with temperature: the key of its slope, or of the degrees in which it doubles.
+_DRIFTS = {"offset": "offset_drift", "input_offset": "input_offset_drift", "gain_error": "gain_drift"}
+_DOUBLINGS = {"bias_current": "bias_doubling", "leakage": "leakage_doubling", "leakage_current": "leakage_doubling"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,7 @@ class Board:
     stages: Mapping[str, Stage]
     peaks: Mapping[str, float] = field(default_factory=dict)  # The most volts that each node reaches, if known.
     trial: Any = 0  # The number of the board, or an array of them, which chooses the blocks' noise.
+    ambient: Ambient = USUAL
 
     @property
     def diagram(self) -> Diagram:
@@ -108,36 +113,66 @@ class Schematic:
 
         return self.build(record), seen
 
-    def drawn(self, seed: int, trials: int | NDArray[np.int64]) -> Board:
-        return replace(self.build(Trials(seed, trials)) if self.varies else self.nominal, trial=trials)
+    def drawn(self, seed: int, trials: int | NDArray[np.int64], ambient: Ambient = USUAL) -> Board:
+        alike = not self.varies and not (differs(ambient.heat) or differs(ambient.supply))
+        return replace(self.nominal if alike else self.build(Trials(seed, trials), ambient), trial=trials)
 
-    def build(self, draw: Draw = draws.nominal) -> Board:
+    def build(self, draw: Draw = draws.nominal, ambient: Ambient = USUAL) -> Board:
         def untrimmed(node: str, parameter: str, spread: Spread, kind: str) -> Value:
             return 0.0 if f"{node}.{parameter}" in self.trimmed else draw(node, parameter, spread, kind)
 
-        return Board(
-            self,
-            {
-                block.name: _Builder(self, block, untrimmed if self.trimmed else draw).stage()
-                for block in self.diagram.blocks
-            },
+        builders = (
+            _Builder(self, block, untrimmed if self.trimmed else draw, ambient) for block in self.diagram.blocks
         )
+        return Board(self, {builder.block.name: builder.stage() for builder in builders}, ambient=ambient)
+
+    def rail(self, part: BlockPart, volts: Value, supply: Value) -> Value:
+        """A rail follows the supply volt for volt. With a `dropout` it is a clamp's, which stays while it can."""
+        if not differs(supply):
+            return volts
+        own = self.parts.supply or np.abs(volts)
+        size = np.abs(volts) + own * supply
+        if part.dropout is not None:
+            size = np.minimum(np.abs(volts), own * (1 + supply) - part.dropout)
+        return np.sign(volts) * np.maximum(size, 0.0)
 
 
 class _Builder:
     """Draws one block's figures and folds them into a Stage."""
 
-    def __init__(self, schematic: Schematic, block: Block, draw: Draw) -> None:
-        self.schematic, self.block, self.draw = schematic, block, draw
+    def __init__(self, schematic: Schematic, block: Block, draw: Draw, ambient: Ambient) -> None:
+        self.schematic, self.block, self.draw, self.ambient = schematic, block, draw, ambient
         self.part, self.scales, self.table = schematic.part(block), schematic.scales, KINDS[block.kind].table or ""
         self.figures: Mapping[str, Any] = vars(self.part)
         self.drawn: dict[str, Value] = {}
+        self.heat = ambient.heat
+
+    @property
+    def thermal_ratio(self) -> Value:
+        """kT/q over its value where the board was trimmed."""
+        return 1.0 if self.schematic.parts.style == "ideal" else self.ambient.thermal_voltage / USUAL.thermal_voltage
 
     def figure(self, name: str, suffix: str = "") -> Value:
-        spread = self.figures.get(name)
-        if not spread:
-            return 0.0
-        value = self.drawn[name + suffix] = self.draw(self.block.name, name + suffix, spread, self.table)
+        return self._figure(self.figures, self.table, name, suffix)
+
+    def switch_figure(self, name: str) -> Value:
+        return self._figure(vars(self.schematic.parts.switch), "switch", name, "")
+
+    def _figure(self, figures: Mapping[str, Any], table: str, name: str, suffix: str) -> Value:
+        """At the board's temperature and supply. A trim takes out none of what those add."""
+        value: Value = (
+            self.draw(self.block.name, name + suffix, spread, table) if (spread := figures.get(name)) else 0.0
+        )
+        changes = [(_DRIFTS.get(name, ""), self.heat)]
+        if name == "input_offset":
+            changes.append(("supply_rejection", 2 * (self.schematic.parts.supply or 0.0) * self.ambient.supply))
+        for slope, change in changes:
+            if figures.get(slope) and differs(change):
+                value = value + change * self.draw(self.block.name, slope + suffix, figures[slope], table)
+        if doubling := figures.get(_DOUBLINGS.get(name, "")):
+            value = value * 2.0 ** (self.heat / doubling)
+        if spread or differs(value):
+            self.drawn[name + suffix] = value
         return value
 
     def positive(self, name: str, ideal: float) -> Value:
@@ -146,9 +181,8 @@ class _Builder:
         if not spread:
             return ideal
         value = self.figure(name)
-        value = self.drawn[name] = (
-            max(value, 0.01 * spread.mean) if isinstance(value, float) else np.maximum(value, 0.01 * spread.mean)
-        )
+        least = 0.0 if name in _DOUBLINGS else 0.01 * spread.mean
+        value = self.drawn[name] = max(value, least) if isinstance(value, float) else np.maximum(value, least)
         return value
 
     def stage(self) -> Stage:
@@ -161,7 +195,9 @@ class _Builder:
         }
         for side, rail, inward in zip(("low", "high"), self.part.limit or (), (np.minimum, np.maximum), strict=False):
             volts = self.draw(block.name, f"limit.{side}", rail, self.table)
-            common[side] = inward(volts, 0.0) if rail.varies else volts
+            common[side] = self.schematic.rail(
+                self.part, inward(volts, 0.0) if rail.varies else volts, self.ambient.supply
+            )
         return Stage(
             block, self.scales[block.name], figures=self.drawn, **common | KINDS[block.kind].built(self, common)
         )
@@ -170,21 +206,29 @@ class _Builder:
         """Those at the inputs; the resistor or capacitor in the feedback; and the gains that they are meant to give."""
         block, integrates = self.block, KINDS[self.block.kind].integrates
         chosen, wanted = self.schematic.passives(block), self.schematic.gains(block)
-        feedback = chosen.feedback * self._stray("capacitor" if integrates else "resistor", "feedback")
+        feedback = chosen.feedback * self.stray("capacitor" if integrates else "resistor", "feedback")
 
         def resistor(node: str, values: tuple[float, ...], gain: float) -> Value:
             if gain and f"{block.name}.resistor.{node}" in self.schematic.trimmed:  # That takes out the rounding too.
-                return (1 / chosen.feedback if integrates else chosen.feedback) / abs(gain)
-            return sum(values) * self._stray("resistor", node)
+                ohms = (1 / chosen.feedback if integrates else chosen.feedback) / abs(gain)
+                return ohms * self._warmed("resistor", node)
+            return sum(values) * self.stray("resistor", node)
 
         return tuple(map(resistor, block.inputs, chosen.inputs, wanted)), feedback, wanted
 
-    def _stray(self, component: str, position: str) -> Value:
+    def stray(self, component: str, position: str) -> Value:
         """A component's true value over its marked one."""
         tolerance = getattr(self.schematic.parts, component).tolerance
-        if not tolerance:
+        error = (
+            self.draw(self.block.name, f"{component}.{position}", _uniform(tolerance), component) if tolerance else 0.0
+        )
+        return (1 + error) * self._warmed(component, position)
+
+    def _warmed(self, component: str, position: str) -> Value:
+        coefficient = getattr(self.schematic.parts, component).temperature_coefficient
+        if not coefficient or not differs(self.heat):
             return 1.0
-        return 1 + self.draw(self.block.name, f"{component}.{position}", _uniform(tolerance), component)
+        return 1 + self.heat * self.draw(self.block.name, f"temperature_coefficient.{position}", coefficient, component)
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
-from analogbss.circuit.blocks import Block, Curve, Role
+from analogbss.circuit.blocks import KINDS, Block, Curve, Role
 from analogbss.errors import InputError
 
 Terms = Mapping[str, float]
@@ -38,12 +38,14 @@ class Diagram:
 
     None in the grid is a weight fixed at zero. `feedback` names the summers whose outputs come back to
     them through no integrator; every such loop must pass through one of them.
+    `envelope` is the node by which a gain control divides the inputs.
     """
 
     blocks: tuple[Block, ...]
     outputs: tuple[str, ...]
     weights: tuple[tuple[str | None, ...], ...]
     feedback: tuple[str, ...] = ()
+    envelope: str | None = None
 
     def __post_init__(self) -> None:
         if len(self.by_name) < len(self.blocks):
@@ -53,7 +55,7 @@ class Diagram:
             if not _NAME.fullmatch(block.name) or block.name in RESERVED:
                 raise InputError(f"{block.name!r} cannot name a node. Use lower-case letters, digits and _.")
         for node in (
-            *(node for block in self.blocks for node in block.inputs),
+            *(node for block in self.blocks for node in block.reads),
             *self.outputs,
             *self.feedback,
         ):
@@ -81,29 +83,43 @@ class Diagram:
         return tuple(node for row in self.weights for node in row if node)
 
     @property
-    def filters(self) -> tuple[str, ...]:
-        """The integrators that do not learn."""
-        return tuple(block.name for block in self.of_kind("integrator") if not block.learns)
+    def sampled(self) -> tuple[str, ...]:
+        """What a score reads: the outputs, and after them any envelope."""
+        return (*self.outputs, self.envelope) if self.envelope else self.outputs
 
-    def annealed(self) -> "Diagram":
-        """With the sum into each weight passed through one more multiplier, which fades it with the gate."""
+    @cached_property
+    def states(self) -> tuple[Block, ...]:
+        """The blocks whose law is a slope."""
+        return tuple(block for block in self.blocks if KINDS[block.kind].integrates)
+
+    @property
+    def filters(self) -> tuple[str, ...]:
+        """The states that do not learn."""
+        return tuple(block.name for block in self.states if not block.learns)
+
+    def annealed(self, clock: float = 0.0) -> "Diagram":
+        """With the sum into each weight faded by η(t)/η: through one more multiplier, or through a switch that is
+        chopped at a `clock` with that duty cycle."""
         blocks = [] if ANNEAL in self.by_name else [Block(ANNEAL, "control", "shape")]
         for block in self.blocks:
             if block.learns and (count := len(block.inputs) - block.steady):
-                total, faded = (self._unused(stem + block.name) for stem in "da")
-                blocks.append(Block(total, "summer", "weight", block.inputs[:count], block.gains[:count]))
-                blocks.append(Block(faded, "multiplier", "weight", (ANNEAL, total)))
-                block = replace(block, inputs=(faded, *block.inputs[count:]), gains=(1.0, *block.gains[count:]))
+                if clock:
+                    block = replace(block, switches=(ANNEAL, *block.switches), clock=clock)
+                else:
+                    total, faded = (self.unused(stem + block.name) for stem in "da")
+                    blocks.append(Block(total, "summer", "weight", block.inputs[:count], block.gains[:count]))
+                    blocks.append(Block(faded, "multiplier", "weight", (ANNEAL, total)))
+                    block = replace(block, inputs=(faded, *block.inputs[count:]), gains=(1.0, *block.gains[count:]))
             blocks.append(block)
         return replace(self, blocks=tuple(blocks))
 
-    def _unused(self, name: str) -> str:
-        return self._unused(f"{name}_faded") if name in self.by_name else name
+    def unused(self, name: str) -> str:
+        return self.unused(f"{name}_b") if name in self.by_name else name
 
     @cached_property
     def order(self) -> tuple[Block, ...]:
         """All blocks but the integrators, each after those that feed it. Feedback wires do not count."""
-        given = {block.name for block in self.of_kind("integrator")}
+        given = {block.name for block in self.states}
         graph = {
             block.name: [node for node in block.inputs if node not in given and node not in self.feedback]
             for block in self.blocks
@@ -120,7 +136,7 @@ class Diagram:
         found, waiting = set(), list(nodes)
         while waiting:
             node = waiting.pop()
-            if node not in found and self[node].kind != "integrator":
+            if node not in found and not KINDS[self[node].kind].integrates:
                 found.add(node)
                 waiting += self[node].inputs
         return found

@@ -122,6 +122,7 @@ def identity(n: int) -> Expression:
 def apply(function: str, operand: Expression, value: Any = None) -> Expression:
     """A function of each entry: negate, tanh, sign, abs, exp, or the design's `shape` of the name `value`.
 
+    A block's law may also use `ramp`, which is max(x, 0), and `saturate`, which clips to ±1.
     A `node` is its operand, which a netlist gives a node of that name.
     """
     return Expression(function, (operand,), operand.shape, value)

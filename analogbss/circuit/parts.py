@@ -73,6 +73,19 @@ def _not_negative(unit: str) -> BeforeValidator:
     return BeforeValidator(read)
 
 
+def _rejection(value: Any) -> Any:
+    """A datasheet's figure in dB says nothing of the sign, so it is taken as one sigma."""
+    if isinstance(value, str) and value.strip().lower().endswith("db"):
+        return {"sigma": 10 ** (-min(abs(quantities.parse(value, "dB")), 300) / 20)}
+    spread = _spread(value, "V/V")
+    if abs(spread["mean"]) >= 1:
+        raise InputError('must be in decibels, as "86dB", or a share such as "50uV/V".')
+    return spread
+
+
+Degrees = Annotated[float, in_unit("°C"), Field(ge=1, le=1000)]
+
+
 def _rails(value: Any) -> Any:
     if not isinstance(value, list | tuple):
         high = _spread(value, "V", 1)
@@ -97,7 +110,20 @@ class Part(Table):
         return self.model_copy(update=given) if given else self
 
 
-class BlockPart(Part):
+class Chip(Part):
+    supply_current: Annotated[float, in_unit("A"), Positive] | None = None
+    per_package: Annotated[int, Field(ge=1)] | None = None
+
+
+class SwitchPart(Chip):
+    """An analog switch. `charge_injection` is what is left of one closing and one opening."""
+
+    charge_injection: Annotated[Spread, _signed("C")] | None = None
+    leakage_current: Annotated[Spread, _signed("A")] | None = None
+    leakage_doubling: Degrees | None = None
+
+
+class BlockPart(Chip):
     """A kind of block. A figure that is not given is ideal."""
 
     limit: Annotated[tuple[Spread, Spread], BeforeValidator(_rails)] | None = None
@@ -107,8 +133,11 @@ class BlockPart(Part):
     bandwidth: Annotated[Spread, _positive("Hz")] | None = None
     slew_rate: Annotated[Spread, _positive("V/s")] | None = None
     noise: Annotated[Spread, _not_negative("V")] | None = None
-    supply_current: Annotated[float, in_unit("A"), Positive] | None = None
-    per_package: Annotated[int, Field(ge=1)] | None = None
+    offset_drift: Annotated[Spread, _signed("V/°C")] | None = None
+    input_offset_drift: Annotated[Spread, _signed("V/°C")] | None = None
+    gain_drift: Annotated[Spread, _signed("1/°C")] | None = None
+    supply_rejection: Annotated[Spread, BeforeValidator(_rejection)] | None = None
+    dropout: Annotated[float, in_unit("V"), Field(ge=0)] | None = None
     model: VendorModel | None = None
 
 
@@ -121,11 +150,14 @@ class MultiplierPart(BlockPart):
 class SummerPart(BlockPart):
     gain_bandwidth: Annotated[Spread, _positive("Hz")] | None = None
     bias_current: Annotated[Spread, _signed("A")] | None = None
+    bias_doubling: Degrees | None = None
 
 
 class IntegratorPart(BlockPart):
     bias_current: Annotated[Spread, _signed("A")] | None = None
+    bias_doubling: Degrees | None = None
     leakage: Annotated[Spread, _not_negative("1/s")] | None = None
+    leakage_doubling: Degrees | None = None
 
 
 class NodePart(MultiplierPart, SummerPart, IntegratorPart):
@@ -135,6 +167,7 @@ class NodePart(MultiplierPart, SummerPart, IntegratorPart):
 class PassivePart(Part):
     series: Annotated[Literal["e6", "e12", "e24", "e48", "e96", "e192"], AnyCase] | None = None
     tolerance: Annotated[float, in_unit(""), Field(ge=0, lt=1)] | None = None
+    temperature_coefficient: Annotated[Spread, _signed("1/°C")] | None = None
 
 
 class Kinds(Table):
@@ -145,6 +178,7 @@ class Kinds(Table):
     summer: SummerPart = Field(default_factory=SummerPart)
     shaper: BlockPart = Field(default_factory=BlockPart)
     integrator: IntegratorPart = Field(default_factory=IntegratorPart)
+    switch: SwitchPart = Field(default_factory=SwitchPart)
     resistor: PassivePart = Field(default_factory=PassivePart)
     capacitor: PassivePart = Field(default_factory=PassivePart)
 

@@ -4,6 +4,7 @@ Multipliers and shapers have differential inputs, so they can put out either pol
 weights are kept upright. Where a sum needs a node in the polarity that it does not have, it gets an inverter.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from analogbss.circuit.blocks import KINDS, Block
@@ -12,9 +13,21 @@ from analogbss.circuit.diagram import Diagram
 INVERTED = "_inv"
 
 
+def with_modulators(diagram: Diagram, kept: Collection[str] = ()) -> Diagram:
+    """With a polarity switch for each multiplier of a comparator's output, but for those that are to be `kept`."""
+
+    def built(block: Block) -> Block:
+        signs = [diagram[node].curve == "sign" for node in block.inputs]
+        if block.kind != "multiplier" or not any(signs) or block.name in kept:
+            return block
+        return replace(block, kind="modulator", inputs=block.inputs[:: 1 if signs[1] else -1])
+
+    return replace(diagram, blocks=tuple(map(built, diagram.blocks)))
+
+
 def with_inverters(diagram: Diagram) -> tuple[Diagram, dict[str, int]]:
     """An equal diagram, and a sign for each node's scale that makes every summing gain negative."""
-    upright = (*diagram.of_kind("input"), *diagram.of_kind("integrator"))
+    upright = (*diagram.of_kind("input"), *diagram.states)
     signs = dict.fromkeys([*(block.name for block in upright), *diagram.outputs], 1)
     rewired: dict[str, Block] = {}
     inverters: dict[str, Block] = {}

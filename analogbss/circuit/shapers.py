@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from analogbss.circuit.ambient import USUAL, Ambient
 from analogbss.circuit.blocks import Stage
 
 RESISTOR = 20e3  # The value of every resistor that sets no gain, or half of it.
-THERMAL_VOLTAGE = 0.025865  # At 27 °C, which simulators take unless told otherwise.
 BETA = 400.0
 
 
@@ -17,9 +17,9 @@ class Trim:
     tail: float = 0.0
 
 
-def trim_of(stage: Stage) -> Trim:
-    gain, steepness = abs(float(stage.gains[0])), abs(stage.steepness)
+def trim_of(stage: Stage, ambient: Ambient = USUAL) -> Trim:
+    gain, steepness = abs(float(stage.gains[0])), abs(float(stage.steepness))
     if stage.block.curve == "abs":
         return Trim(RESISTOR * gain * steepness)
     # The collector currents of a pair differ by α · tail · tanh(v / 2 Vt).
-    return Trim(RESISTOR * 2 * THERMAL_VOLTAGE * steepness, gain / RESISTOR * (1 + 1 / BETA))
+    return Trim(RESISTOR * 2 * float(ambient.thermal_voltage) * steepness, gain / RESISTOR * (1 + 1 / BETA))

@@ -19,6 +19,7 @@ def check(
     nominal: common.Nominal = False,
     spice: Annotated[bool, typer.Option(help="Run ngspice as the fourth engine.")] = True,
     nodes: common.EveryNode = False,
+    at: common.At = None,
     settings: common.Settings = None,
     as_json: common.AsJson = False,
 ) -> None:
@@ -28,7 +29,14 @@ def check(
         from analogbss.report import outputs, text
 
         loaded = common.load_design(design, settings, outputs.check_files(out) if out else ())
-        verdict = check(loaded, level=level and level.lower(), trial=common.chosen_trial(trial, nominal), spice=spice)
+        verdict = check(
+            loaded,
+            level=level and level.lower(),
+            trial=common.chosen_trial(trial, nominal),
+            spice=spice,
+            at=common.point_of(at),
+        )
+        _ = verdict.level_range
         if out:
             outputs.write_check(verdict, out)
     if as_json:

@@ -26,6 +26,10 @@ DesignName = Annotated[str, typer.Argument(metavar="DESIGN", help="A design file
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in network.rate=5.")
 ]
+At = Annotated[
+    list[str] | None,
+    typer.Option("--at", metavar="KEY=VALUE", help="Run the same board at one point, as in level=-20dB."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
 Level = Annotated[str, typer.Option("--level", metavar="LEVEL", help="behavioral, opamp or transistor.")]
 Trial = Annotated[
@@ -59,6 +63,12 @@ def load_design(
     )
     files.claim(filter(None, outputs), [locate(name), *design.files])
     return design
+
+
+def point_of(at: list[str] | None) -> dict[str, Any] | None:
+    from analogbss.design.overrides import parse_setting
+
+    return dict(map(parse_setting, at)) if at else None
 
 
 def table_and_plot(out: Path | None, names: Sequence[str]) -> list[Path]:

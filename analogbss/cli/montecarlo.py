@@ -14,6 +14,7 @@ def montecarlo(
     confirm: Annotated[int, typer.Option(metavar="K", min=0, help="Rerun the K worst trials in ngspice.")] = 0,
     level: common.Level = "behavioral",
     out: common.TableAndPlot = None,
+    at: common.At = None,
     settings: common.Settings = None,
     as_json: common.AsJson = False,
 ) -> None:
@@ -24,7 +25,17 @@ def montecarlo(
 
         paths = common.table_and_plot(out, report.FILES)
         loaded, keep, level = common.load_design(design, settings, paths), common.batch_folder(), level.lower()
-        result = montecarlo(loaded, trials, seed, workers, scheduler=scheduler, confirm=confirm, level=level, keep=keep)
+        result = montecarlo(
+            loaded,
+            trials,
+            seed,
+            workers,
+            scheduler=scheduler,
+            confirm=confirm,
+            level=level,
+            keep=keep,
+            at=common.point_of(at),
+        )
         if paths:
             report.write_montecarlo(result, *paths)
     if as_json:

@@ -19,6 +19,7 @@ def netlist(
     ] = None,
     trial: common.Trial = None,
     nominal: common.Nominal = False,
+    at: common.At = None,
     settings: common.Settings = None,
     as_json: common.AsJson = False,
 ) -> None:
@@ -27,7 +28,13 @@ def netlist(
         from analogbss.analysis.simulate import netlist
 
         loaded = common.load_design(design, settings, [out, parts_list])
-        deck = netlist(loaded, level=level.lower(), dialect=dialect, trial=common.chosen_trial(trial, nominal))
+        deck = netlist(
+            loaded,
+            level=level.lower(),
+            dialect=dialect,
+            trial=common.chosen_trial(trial, nominal),
+            at=common.point_of(at),
+        )
         if out:
             deck.save(out)
         elif deck.data_files:

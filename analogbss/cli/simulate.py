@@ -16,6 +16,7 @@ def simulate(
     trial: common.Trial = None,
     nominal: common.Nominal = False,
     nodes: common.EveryNode = False,
+    at: common.At = None,
     settings: common.Settings = None,
     as_json: common.AsJson = False,
 ) -> None:
@@ -28,7 +29,9 @@ def simulate(
         from analogbss.report import outputs, text
 
         loaded = common.load_design(design, settings, outputs.trace_files(out) if out else ())
-        trace = simulate(loaded, engine, level=level.lower(), trial=common.chosen_trial(trial, nominal))
+        trace = simulate(
+            loaded, engine, level=level.lower(), trial=common.chosen_trial(trial, nominal), at=common.point_of(at)
+        )
         written = out and outputs.write_trace(trace, out)
     if as_json:
         common.print_json(trace.to_json() | ({} if trace.completed else {"message": why_stopped(trace)}))

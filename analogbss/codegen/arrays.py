@@ -25,6 +25,8 @@ ELEMENTWISE: dict[str, Callable[..., Number]] = {
     "tanh": functions.tanh,
     "sign": functions.sign,
     "exp": functions.exp,
+    "ramp": lambda value: functions.maximum(0.0, value),
+    "saturate": lambda value: functions.clip(value, -1.0, 1.0),
     "power": lambda base, exponent: base.intrinsic("pow", exponent),
 }
 

@@ -22,6 +22,7 @@ class System:
     """The state is one vector, which starts as `initial`. An entry that `learns` is a weight, and any other a filter's.
 
     `grid` holds the place in it of each weight that is shown, or −1 for one that is fixed at zero.
+    `envelope` is the place of a gain control's.
     """
 
     law: Law
@@ -32,6 +33,11 @@ class System:
     output_names: tuple[str, ...]
     weight_names: tuple[str, ...]
     has_loop: bool
+    envelope: int | None = None
+
+    def sampled(self, y: Floats, states: Floats) -> Floats:
+        """What a score reads: the outputs (sample, output), and after them any envelope."""
+        return y if self.envelope is None else np.column_stack([y, states[:, self.envelope]])
 
     def weights(self, states: Floats) -> Floats:
         """(…, row, column), from states (…, entry)."""
@@ -72,15 +78,19 @@ class System:
         arrays = x, state, self.constants, etas, y, self.initial, 1.0 * self.learns, kept, marks
         return _euler(self.law)(self.law.address, len(x), *arrays, step, -1.0 if pull is None else pull / step), kept
 
+    def filter_poles(self, weights: Floats) -> np.ndarray:
+        """The poles (sample, pole) of the filter states, in 1/s, with silent inputs and these weights held still."""
+        nudge, filters = 1e-6, np.flatnonzero(~self.learns)
+        nudges = nudge * (np.append(filters, -1)[:, None] == np.arange(len(self.initial)))
+        states = (self.states(weights)[:, None] + nudges).reshape(-1, len(self.initial))
+        slopes = self.evaluate(np.zeros((len(states), self.law.channels)), states, 0.0)[1][:, filters]
+        slopes = slopes.reshape(len(weights), len(nudges), -1)
+        return np.linalg.eigvals(np.nan_to_num((slopes[:, :-1] - slopes[:, -1:]) / nudge, posinf=0, neginf=0))
+
     @cached_property
     def fastest_filter(self) -> float:
         """The largest rate at which the filter states move themselves at the start, in 1/s."""
-        if self.learns.all():
-            return 0.0
-        nudge, filters = 1e-6, np.flatnonzero(~self.learns)
-        states = self.initial + nudge * (np.append(filters, -1)[:, None] == np.arange(len(self.initial)))
-        slopes = self.evaluate(np.zeros((len(states), self.law.channels)), states, 0.0)[1][:, filters]
-        return float(np.abs(np.linalg.eigvals(np.nan_to_num((slopes[:-1] - slopes[-1]) / nudge))).max())
+        return 0.0 if self.learns.all() else float(np.abs(self.filter_poles(self.weights(self.initial)[None])).max())
 
 
 @generated

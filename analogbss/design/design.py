@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from analogbss.circuit.diagram import Diagram, NoWiringError
 from analogbss.circuit.parts import Parts
-from analogbss.circuit.polarity import with_inverters
+from analogbss.circuit.polarity import with_inverters, with_modulators
 from analogbss.codegen.system import System
+from analogbss.design.conditions import At, Conditions, Space
 from analogbss.design.hardware import Hardware
 from analogbss.design.overrides import override
 from analogbss.design.settings import Discrete, Solver
@@ -22,12 +24,14 @@ from analogbss.networks import rules
 from analogbss.networks.base import Spec
 from analogbss.networks.catalogue import AnyNetwork
 from analogbss.networks.equation import Text
+from analogbss.networks.frontend import Frontend, Sized
+from analogbss.networks.separator import Separator
 from analogbss.quantities import show
 from analogbss.schema import Duration, KeyProblem, Table, readable_errors
 from analogbss.signals.mixing import NETWORK_STREAM, Mixing, OneOrMore, Recorded
-from analogbss.signals.sources import LASTING, AnySource, File, Pulse
+from analogbss.signals.sources import LASTING, AnySource, File, Heartbeat, Pulse
 from analogbss.signals.stimulus import Stimulus
-from analogbss.signals.waves import Form
+from analogbss.signals.waves import SAMPLES_PER_PERIOD, Floats, Form
 
 MOST_CHANNELS = 64
 
@@ -43,6 +47,9 @@ class Design(Table):
     source: Annotated[tuple[AnySource, ...], OneOrMore] = ()
     mixing: Mixing | None = None
     recording: Recorded | None = None
+    frontend: Frontend = Field(default_factory=Frontend)
+    conditions: Conditions = Field(default_factory=Conditions)
+    at: At | None = None
     hardware: Hardware = Field(default_factory=Hardware)
     discrete: Discrete = Field(default_factory=Discrete)
     solver: Solver = Field(default_factory=Solver)
@@ -54,11 +61,11 @@ class Design(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        _ = self.parts, self.system
+        _ = self.parts, self.system, self.point(0)
         if self.spec.lasts and (self.recording or any(source.length() < self.lasts for source in self.source)):
             self._stimulus_until(self.lasts)  # Refuses a file that ends too soon.
         if self.hardware.node or self.hardware.scale.node:
-            self.hardware.check_nodes(with_inverters(self.diagram)[0] if self.parts.style == "opamp" else self.diagram)
+            self.hardware.check_nodes(self.opamp_diagram()[0] if self.parts.style == "opamp" else self.diagram)
         return self
 
     @cached_property
@@ -79,13 +86,16 @@ class Design(Table):
         if stimulus.channels > MOST_CHANNELS:
             key = "recording.channels" if self.recording else "mixing.matrix"
             raise KeyProblem(key, f"makes {stimulus.channels} channels, and the limit is {MOST_CHANNELS}. Use fewer.")
+        if self.frontend.highpass:
+            stimulus = replace(stimulus, coupling=1 / (2 * math.pi * self.frontend.highpass))
         return self.network.drive(stimulus, np.random.default_rng([self.seed, NETWORK_STREAM]))
 
     @property
     def lasts(self) -> float:
         """Until when the spec must be met. A design that scripts its own end has no later time to speak of."""
         drifts = self.mixing is not None and self.mixing.final is not None
-        over = all(isinstance(source, Pulse) and not source.frequency for source in self.source)  # Or a recording.
+        over = all(isinstance(source, Pulse) and not source.frequency for source in self.source)
+        over = not self.recording.repeat if self.recording else over
         endless = self.network.endless and not (over or drifts) and all(source.endless for source in self.source)
         duration = self.stimulus.span.duration
         return max(self.spec.lasts or duration * (LASTING if endless else 1), duration)
@@ -112,8 +122,39 @@ class Design(Table):
         return other
 
     def for_trial(self, trial: int | None) -> "Design":
-        """With that trial's own noise."""
-        return self.driven_by(self.stimulus.drawn(trial or 0)) if self.stimulus.random else self
+        """With that trial's own noise, and at its point."""
+        stimulus = self.stimulus.drawn(trial or 0)
+        if self.varied:
+            stimulus = stimulus.scaled(self.space.factors(self.point(trial)[None], stimulus)[0])
+        return self if stimulus is self.stimulus else self.driven_by(stimulus)
+
+    @cached_property
+    def space(self) -> Space:
+        paths = (0, 0) if self.recording else np.shape(self.mixing.matrix if self.mixing else [[1]])
+        return Space.of(self.conditions, paths, self.parts.supply)
+
+    @property
+    def varied(self) -> bool:
+        """Whether it has conditions, or is held at a point."""
+        return self.at is not None or any(ends for _, ends in self.conditions)
+
+    def points(self, trials: NDArray[np.int64]) -> Floats:
+        """(trial, coordinate): the one that it is held `at`, or else each trial's own among the conditions."""
+        if self.at is None:
+            return self.space.drawn(self.seed, trials)
+        return np.tile(self.space.point(self.at), (len(trials), 1))
+
+    def point(self, trial: int | None) -> Floats:
+        return self.points(np.array([trial or 0]))[0]
+
+    def held_at(self, at: Mapping[str, Any] | None) -> "Design":
+        """The same board, at that point. Keys that it leaves out stay as they are held already."""
+        if at is None:
+            return self
+        with readable_errors("at."):
+            given = At.model_validate(override(self.to_table().get("at", {}), at))
+        self.space.point(given)
+        return self.model_copy(update={"at": given})
 
     def until(self, end: float) -> "Design":
         """The same run, carried on to a later end."""
@@ -130,14 +171,51 @@ class Design(Table):
         """The network's equation, as the `ode` and `discrete` engines run it."""
         equation = self.network.equation(self.stimulus)
         if isinstance(equation, Text):
-            return equation.plain_system
+            return (self.front.before_equation(equation) if self.front else equation).plain_system
         return equation.system(self.network.rate, self.stimulus.channels, self.diagram if self.wired else None)
+
+    @cached_property
+    def front(self) -> Sized | None:
+        """The front end, sized for inputs that no seed changes."""
+        if not self.frontend.present:
+            return None
+        if not isinstance(self.network, Separator):
+            raise KeyProblem(
+                "frontend", f"goes before a rule of equations, which {self.network.name} is not. Remove it."
+            )
+        reseeded = self.seed and self.stimulus.random
+        beats = [source.frequency for source in self.source if isinstance(source, Heartbeat)]
+        return self.frontend.sized(
+            self.model_copy(update={"seed": 0})._stimulus_until(0.0) if reseeded else self.stimulus, beats
+        )
+
+    @property
+    def fastest_filter(self) -> float:
+        """The largest rate at which a filter state moves itself, in 1/s."""
+        return max(self.system.fastest_filter, self.front.fastest if self.front else 0.0)
 
     @cached_property
     def diagram(self) -> Diagram:
         """The network's circuit, as the other engines run it."""
-        diagram = self.network.wire(self.stimulus)
-        return diagram.annealed() if self.network.anneal else diagram
+        diagram, anneal = self.network.wire(self.stimulus), self.network.anneal
+        diagram = self.front.before_diagram(diagram) if self.front else diagram
+        if not anneal:
+            return diagram
+        # A design that says something of the multipliers that would fade its weights is built with them.
+        faded = {stem + block.name for block in diagram.states for stem in "da"} - diagram.by_name.keys()
+        named = {
+            *self.hardware.node,
+            *self.hardware.scale.node,
+            *(name.lower().partition(".")[0] for name in self.hardware.trim),
+        }
+        by = anneal.by or ("multiplier" if self.parts.style == "ideal" or faded & named else "switch")
+        return diagram.annealed(
+            0.0 if by == "multiplier" else anneal.clock or SAMPLES_PER_PERIOD / self.stimulus.period
+        )
+
+    def opamp_diagram(self) -> tuple[Diagram, dict[str, int]]:
+        """As op-amps build it, and the sign of each node's scale."""
+        return with_inverters(with_modulators(self.diagram, self.hardware.multipliers))
 
     @cached_property
     def wired(self) -> bool:
@@ -159,13 +237,18 @@ class Design(Table):
     def files(self) -> list[Path]:
         """The files that this design reads."""
         files = [source.path for source in self.source if isinstance(source, File)]
-        files += self.recording.path if self.recording else []
+        files += self.recording.path if self.recording else self.mixing.files if self.mixing else []
         files += [Path(self.network.rule)] * rules.is_rule_file(self.network.rule)
         return files + self.hardware.files(self.parts)
 
     def to_table(self) -> dict[str, Any]:
-        """The keys that were given, as plain data."""
+        """The keys that were given, as plain data. Samples stay arrays."""
         table = self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        for own, dumped in zip(
+            (*self.source, self.recording), (*table.get("source", ()), table.get("recording", {})), strict=True
+        ):
+            if (values := getattr(own, "values", None)) is not None:
+                dumped["values"] = values
         return table | {"network": {"rule": self.network.rule} | table["network"]}
 
     def changed(self, changes: Mapping[str, Any]) -> "Design":

@@ -82,6 +82,13 @@ class Hardware(Kinds):
         models = [path for part in tables if part.model for path in part.model.library.files]
         return [Path(self.parts), *models] if is_parts_file(self.parts) else models
 
+    @property
+    def multipliers(self) -> set[str]:
+        """The nodes that it gives figures of their own, or a multiplier's trim. No switch takes their place."""
+        trims = (name.lower().partition(".") for name in self.trim)
+        own = ("offset", "gain_error", "input_offset.x", "input_offset.y")
+        return {*self.node, *(node for node, _, error in trims if error in own)}
+
     def check_nodes(self, diagram: Diagram) -> None:
         """Refuse figures for nodes that the network lacks, or that their blocks do not have."""
         for node, part in self.node.items():

@@ -79,7 +79,7 @@ def _opened(value: Any, slot: str | int) -> dict | list:
     """A table or list to descend into. A short form keeps its meaning."""
     if isinstance(value, dict | list):
         return value
-    if value is None:
+    if value is None or isinstance(value, bool):
         return {}
     return {"kind" if slot in ("f", "g", "step_law") else "mean": value} if slot != "scale" else {"auto": True}
 

@@ -5,11 +5,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from analogbss.circuit.parts import is_parts_file
 from analogbss.design.design import Design
 from analogbss.design.examples import locate
 from analogbss.design.overrides import override
 from analogbss.schema import plain_key, read_toml
+
+_MOST_LISTED = 10_000  # Samples of an array. More would take a design file past its limit.
 
 
 def load(design: str | Path, changes: Mapping[str, Any] | None = None) -> Design:
@@ -38,6 +42,8 @@ def _moved(value: Any, move: Callable[[str], str], key: str = "") -> Any:
         return {name: _moved(inner, move, plain_key(name)) for name, inner in value.items()}
     if isinstance(value, list):
         return [_moved(inner, move, key) for inner in value]
-    if isinstance(value, str) and (key == "path" or (key in ("parts", "rule") and is_parts_file(value))):
+    if isinstance(value, np.ndarray):
+        return value.squeeze().tolist() if value.size <= _MOST_LISTED else f"{len(value):,} samples, which need a file"
+    if isinstance(value, str) and (key in ("path", "response") or (key in ("parts", "rule") and is_parts_file(value))):
         return move(value)
     return value

@@ -11,6 +11,8 @@ from analogbss.quantities import show
 
 _IDLE_SLEW = 400  # Swings from rail to rail in a period. A full-scale tone needs about 3.
 
+_FILTER_SHARE = 0.3  # Fitted against far tighter solutions of chains of taps.
+_STABLE_STEP = 0.2  # Time constants. With one evaluation a step, the method is unstable from about 0.28.
 # Channels, and periods of the fastest signal.
 LIMITS = {
     "ode": (64, 2e5),
@@ -30,6 +32,16 @@ def step_share(design: Design) -> float:
     """
     memory = min(design.stimulus.duration, 1 / design.network.rate)
     return min(1.0, 16 * design.stimulus.period / memory) * (0.3 if _has_sign(design) else 1.0)
+
+
+def leeway(design: Design, rate: float) -> float:
+    """The share of a step's error in a filter state that does not count, since it is forgotten at that `rate`."""
+    return 1 - min(max(design.network.rate / rate, _FILTER_SHARE * step_share(design)), 1.0)
+
+
+def longest_even_step(design: Design) -> float:
+    """With no error control, Adams' method is stable only on filter states that are slow beside the step."""
+    return _STABLE_STEP / (design.fastest_filter or 1e-300)
 
 
 def _has_sign(design: Design) -> bool:

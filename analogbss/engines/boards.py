@@ -15,10 +15,10 @@ def ideal_board(diagram: Diagram) -> Board:
 
 
 def unit_scales(board: Board) -> tuple[Floats, Floats]:
-    """Volts per unit of the outputs, and of the grid of weights."""
+    """Volts per unit of the sampled nodes, and of the grid of weights."""
     diagram = board.diagram
     weights = [[board[node].scale if node else 1.0 for node in row] for row in diagram.weights]
-    return np.array([board[node].scale for node in diagram.outputs]), np.array(weights)
+    return np.array([board[node].scale for node in diagram.sampled]), np.array(weights)
 
 
 def in_units(board: Board, outputs: Floats, weights: Floats) -> tuple[Floats, Floats]:

@@ -103,6 +103,8 @@ def coefficient(value: float) -> tuple[int, int]:
 def build(design: Design, step: float, bits: int, peaks: Mapping[str, float]) -> Datapath:
     diagram, builder = design.diagram, _Builder(design, bits, peaks)
     integrators = diagram.of_kind("integrator")
+    for block in diagram.of_kind("detector"):
+        builder.compute(block)  # Which refuses it.
     for block in integrators:
         builder.read_accumulator(block)
 
@@ -183,7 +185,8 @@ class _Builder:
         self.add(Kind.SUM, block.name, [(1.0, f"{block.name}.acc", UNIT)])
 
     def sum_inputs(self, block: Block) -> None:
-        terms = _weighted(block)
+        faded = len(block.inputs) - block.steady if block.switches else 0
+        terms = [(gain, node, ANNEAL if k < faded else UNIT) for k, (gain, node, _) in enumerate(_weighted(block))]
         self.registers[f"{block.name}.sum"] = self.word(sum(abs(gain) * self.peaks[node] for gain, node, _ in terms))
         self.add(Kind.SUM, f"{block.name}.sum", terms)
 

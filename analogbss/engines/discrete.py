@@ -31,7 +31,7 @@ def _run_finely(design: Design, times: Floats) -> Trace:
     """Halve a first guess at the step until that no longer matters to the agreement."""
     stimulus = design.stimulus
     wanted = min(stimulus.briefest / 64, 1e-3 / design.network.rate, stimulus.sample_period or math.inf)
-    wanted = min(wanted, _FILTER_STEP / (design.system.fastest_filter or 1e-300))
+    wanted = min(wanted, _FILTER_STEP / (design.fastest_filter or 1e-300))
     step = max(wanted, 4 * stimulus.duration / MOST_STEPS)
     interval = stimulus.duration / (len(times) - 1)
     step = interval / math.ceil(interval / step - 1e-9)
@@ -78,5 +78,5 @@ def run_with(design: Design, step: float, times: Floats) -> Trace:
             break
         start += len(t)
         progress.report("discrete", start / count)
-    samples = step * kept, y, system.weights(states)
+    samples = step * kept, system.sampled(y, states), system.weights(states)
     return finish(scoring, "discrete", step * marks(design, step, times), samples, stop, details={"step": step})

@@ -55,7 +55,9 @@ def run(design: Design, times: Floats) -> Trace:
     t, states = run.times[: run.stored], run.samples[: run.stored]
     y, _ = system.evaluate(stimulus.inputs(t), states)
     details = {"method": _METHODS[design.solver.method], "evaluations": run.evaluations}
-    return finish(scoring, "ode", times, (run.times, y, system.weights(states)), stop, details=details)
+    return finish(
+        scoring, "ode", times, (run.times, system.sampled(y, states), system.weights(states)), stop, details=details
+    )
 
 
 class _Run:

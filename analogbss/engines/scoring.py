@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from analogbss.circuit.lag import Lag
 from analogbss.design.design import Design
 from analogbss.networks.base import Figures, Scorer
+from analogbss.networks.expander import expanded
 from analogbss.signals.quadrature import FEWEST_NODES, MOST_NODES, Window
 from analogbss.signals.stimulus import Stimulus
 from analogbss.signals.waves import Floats
@@ -71,7 +72,18 @@ class Scoring:
             window if times is None else Window(window.start, window.end, times[part], window.weights)
             for window, part in zip(self.windows, self.parts, strict=True)
         )
-        return [self.design.network.scorer_for(stimulus, window, self.lag) for window in windows]
+        return [self._scorer(stimulus, window) for window in windows]
+
+    def _scorer(self, stimulus: Stimulus, window: Window) -> Scorer:
+        scorer = self.design.network.scorer_for(stimulus, window, self.lag)
+        if not self.design.frontend.agc:
+            return scorer
+        return lambda sampled, weights: scorer(self.expanded(sampled, window), weights)
+
+    def expanded(self, sampled: Floats, window: Window) -> Floats:
+        """The outputs (time, output, trial) without the gain of a gain control, whose envelope is sampled last."""
+        front = self.design.front
+        return expanded(sampled[:, :-1], sampled[:, -1], window, front.slowest) if front and front.held else sampled
 
     def why_unscorable(self, window: int = -1) -> str:
         return self.design.network.why_unscorable(self.design.stimulus, self.windows[window])

@@ -74,7 +74,7 @@ class _Reader:
         self.board, self.times, diagram = board, times, board.diagram
         column = {node: k for k, node in enumerate(board.stages, 1)}
         weights = [node for row in diagram.weights for node in row]
-        self.columns = [0, *(column[node] if node else 0 for node in (*diagram.outputs, *weights))]
+        self.columns = [0, *(column[node] if node else 0 for node in (*diagram.sampled, *weights))]
         self.present = np.array([node is not None for node in weights])
         self.samples, self.nearest = np.zeros((2, len(times), len(self.columns)))
         self.stored = 0
@@ -84,7 +84,7 @@ class _Reader:
         self.first, self.dwell = np.full(len(column), np.inf), np.zeros(len(column))
 
     def in_units(self, rows: Floats) -> tuple[Floats, Floats]:
-        split = 1 + len(self.board.diagram.outputs)
+        split = 1 + len(self.board.diagram.sampled)
         return in_units(self.board, rows[:, 1:split].copy(), rows[:, split:] * self.present)
 
     def take(self, chunk: Floats) -> Stop | None:

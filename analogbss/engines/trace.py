@@ -15,6 +15,7 @@ from analogbss.engines.scoring import Scores, Scoring, by_window, distinct, near
 from analogbss.signals.waves import Floats
 
 Outcome = Literal["completed", "diverged", "loop-unstable"]
+_POLE_TESTS = 200  # Of a loop through filters. A brief instability between them shows in the run itself.
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class Trace(Displayed):
 
     A run that did not complete holds the samples up to `stop_time`, and has no final weights and no score.
     `nodes` and `board` belong to the hardware engines. `details` holds what is particular to an engine.
+    `gain` is that of the front end's gain control, if there is one.
     """
 
     design: Design = field(repr=False)
@@ -84,6 +86,7 @@ class Trace(Displayed):
     nodes: Mapping[str, NodeRange] = field(repr=False)
     board: Board | None = field(default=None, repr=False)
     details: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    gain: Floats | None = field(default=None, repr=False)
 
     @property
     def completed(self) -> bool:
@@ -130,6 +133,7 @@ class Trace(Displayed):
         return {
             "time": self.t,
             **{f"x{i}": x for i, x in enumerate(self.x.T, 1)},
+            **({} if self.gain is None else {"gain": self.gain}),
             **dict(zip(system.output_names, self.y.T, strict=True)),
             **dict(zip(system.weight_names, self.weights.reshape(len(self.t), system.grid.size).T, strict=True)),
         }
@@ -167,6 +171,12 @@ def finish(
     `judged` is (t, y) to score in their place.
     """
     design, (t, y, weights) = scoring.design, samples
+    if design.network.filtered_loop and len(weights):
+        tested = np.linspace(
+            0, min(len(weights), np.searchsorted(t, stop.time) if stop else len(t)) - 1, _POLE_TESTS
+        ).astype(int)
+        if (unstable := design.system.filter_poles(weights[tested]).real.max(axis=1) > 0).any():
+            stop = Stop("loop-unstable", float(t[tested[unstable.argmax()]]))
     outcome, stop_time = (stop.outcome, stop.time) if stop else ("completed", design.stimulus.duration)
     reached = min(int(np.searchsorted(t, stop_time)), len(y)) if stop else len(t)
     scores = Scores({}, np.full(1, np.nan))
@@ -182,6 +192,21 @@ def finish(
     kept = distinct(nearest(t, stored)) if len(t) else np.empty(0, np.intp)
     t, y, weights = (each.take(kept[kept < reached], axis=0) for each in samples)
     x, ranges = design.stimulus.inputs(t), {node.node: node for node in nodes}
+    y, gain = (y[:, :-1], 1 / y[:, -1]) if design.frontend.agc else (y, None)
     return Trace(
-        design, engine, outcome, stop_time, t, x, y, weights, figures, scoring, scores, ranges, board, details or {}
+        design,
+        engine,
+        outcome,
+        stop_time,
+        t,
+        x,
+        y,
+        weights,
+        figures,
+        scoring,
+        scores,
+        ranges,
+        board,
+        details or {},
+        gain,
     )

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from analogbss.circuit.blocks import Stage
 from analogbss.circuit.board import Schematic
 from analogbss.circuit.diagram import ONE
-from analogbss.circuit.parts import BlockPart, PassivePart
-from analogbss.circuit.passives import nearest_resistor
+from analogbss.circuit.parts import Chip, PassivePart
+from analogbss.circuit.passives import LARGEST_CAPACITOR, nearest_resistor
 from analogbss.circuit.shapers import RESISTOR, trim_of
 from analogbss.design.design import Design
 from analogbss.engines import accuracy
@@ -17,6 +17,7 @@ from analogbss.hardware.scaling import schematic_of
 from analogbss.signals.stimulus import Stimulus
 
 _CHIPS = ("multiplier", "op-amp", "comparator")
+_LEAST_ATTACK_OHMS = 1e3  # An op-amp can drive this as it charges a detector.
 
 
 @dataclass(frozen=True)
@@ -97,7 +98,7 @@ def _item(piece: _Piece, nodes: list[str]) -> Item:
     )
 
 
-def _chip(kind: str, part: BlockPart) -> _Piece:
+def _chip(kind: str, part: Chip) -> _Piece:
     return _Piece(
         kind,
         part.part or "",
@@ -112,6 +113,11 @@ def _valued(kind: str, value: float, unit: str, part: PassivePart | None = None)
     return _Piece(kind, part.part or "", float(f"{value:.4g}"), unit, part.tolerance or 0.0, part.package or "")
 
 
+def _switches(schematic: Schematic, stage: Stage, stimulus: Stimulus) -> list[_Piece]:
+    count = stage.block.learns * (stimulus.switched + bool(stimulus.reset)) + len(stage.block.switches)
+    return [_chip("switch", schematic.parts.switch)] * count
+
+
 def _cells(schematic: Schematic, stage: Stage, stimulus: Stimulus) -> Iterator[_Piece]:
     block = stage.block
     if block.kind == "control":
@@ -121,7 +127,7 @@ def _cells(schematic: Schematic, stage: Stage, stimulus: Stimulus) -> Iterator[_
     if block.kind == "integrator":
         # Its value depends on the bias current, so it is chosen with the transistors.
         yield _Piece("capacitor", schematic.parts.capacitor.part or "")
-        yield from [_Piece("switch")] * (block.learns * (stimulus.switched + bool(stimulus.reset)))
+        yield from _switches(schematic, stage, stimulus)
 
 
 def _components(schematic: Schematic, stage: Stage, stimulus: Stimulus) -> Iterator[_Piece]:
@@ -139,6 +145,18 @@ def _components(schematic: Schematic, stage: Stage, stimulus: Stimulus) -> Itera
         yield _chip("multiplier", part)
     elif block.kind == "divider":
         yield from [_chip("multiplier", part), _chip("op-amp", schematic.parts.summer), *resistors(RESISTOR, RESISTOR)]
+    elif block.kind == "modulator":
+        yield from [opamp, _chip("switch", schematic.parts.switch), *resistors(RESISTOR, RESISTOR)]
+    elif block.kind == "detector":
+        farads = min(1 / (block.rate * _LEAST_ATTACK_OHMS), LARGEST_CAPACITOR)
+        attack = 1 / (block.rate * farads)
+        for _ in block.inputs[1:]:  # A full-wave rectifier, whose second op-amp charges the capacitor through a diode.
+            yield from [opamp, opamp, *[_Piece("diode")] * 3, *resistors(*[RESISTOR] * 4, RESISTOR / 2, attack)]
+        yield from [
+            opamp,
+            _valued("capacitor", farads, "F", schematic.parts.capacitor),
+            *resistors(attack / block.gains[0]),
+        ]
     elif block.curve == "sign":
         yield from [_chip("comparator", part), *[_valued("Zener clamp", abs(stage.scale), "V")] * 2]
     elif block.curve:
@@ -157,7 +175,7 @@ def _components(schematic: Schematic, stage: Stage, stimulus: Stimulus) -> Itera
         yield _valued("capacitor", passives.feedback, "F", schematic.parts.capacitor)
         if stage.limited:
             yield from (_valued("Zener clamp", abs(float(rail)), "V") for rail in (stage.low, stage.high))
-        yield from [_Piece("switch")] * (block.learns * (stimulus.switched + bool(stimulus.reset)))
+        yield from _switches(schematic, stage, stimulus)
         if stimulus.reset and block.learns:
             ohms = nearest_resistor(1 / (stimulus.reset_rate * passives.feedback), schematic.parts.resistor.series)
             yield from resistors(ohms, ohms)

@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 
 from analogbss.circuit.blocks.base import DEFAULT_FULL_SCALE
 from analogbss.circuit.board import Schematic
-from analogbss.circuit.polarity import INVERTED, with_inverters
+from analogbss.circuit.polarity import INVERTED
 from analogbss.design.design import Design
 from analogbss.design.hardware import Scale
 from analogbss.hardware import ranges
@@ -29,32 +29,13 @@ _LEAST_SIDE = 0.1  # Errors may take a node this share of its peak to the side t
 
 
 def schematic_of(design: Design, level: str = "behavioral") -> Schematic:
-    return _schematic(_Request(id(design), design.parts.style == "opamp" or level == "opamp", design))
-
-
-@dataclass(frozen=True)
-class _Request:
-    """Equal for the very same design, which never changes, so that its many boards are scaled once."""
-
-    identity: int
-    inverting: bool
-    design: Design = field(compare=False)
-
-
-@lru_cache(maxsize=2)
-def _schematic(request: _Request) -> Schematic:
-    design = request.design
-    parts, diagram, pins = design.parts, design.diagram, design.hardware.scale
-    signs: Mapping[str, int] = dict.fromkeys(diagram.by_name, 1)
-    if request.inverting:
-        diagram, signs = with_inverters(diagram)
-    scaler = _Scaler(Schematic(diagram, signs, parts, design.hardware.node), pins)
-    schematic = _fitted(design, scaler) if design.scaled_automatically and scaler.free else scaler.schematic({})
-    for node in scaler.units.keys() & pins.node.keys():
-        if not math.isclose(pins.node[node], scale := abs(schematic.scales[node]), rel_tol=0.01):
-            inputs = " and ".join(dict.fromkeys(diagram[node].inputs))
-            problem = f"follows from {inputs}, and is {scale:.3g}. Remove it, and pin those instead."
-            raise KeyProblem(f"hardware.scale.node.{node}", problem)
+    """The point that a design is held at has no say in it, so a corner never redesigns the circuit."""
+    keys = design.model_dump_json(
+        exclude={"at": True, "description": True, "spec": {"separation"}, "hardware": {"trim"}}
+    )
+    stamps = tuple(path.stat().st_mtime_ns for path in design.files)
+    identity = keys, stamps, type(design.network), design.diagram, frozenset(design.hardware.multipliers)
+    schematic = _schematic(_Request(identity, design.parts.style == "opamp" or level == "opamp", design))
     trimmed = frozenset(map(str.lower, design.hardware.trim))
     errors = [".".join(key) for key in schematic.trimmable()] if trimmed else []
     for name in sorted(trimmed - set(errors)):
@@ -63,15 +44,42 @@ def _schematic(request: _Request) -> Schematic:
     return replace(schematic, trimmed=trimmed) if trimmed else schematic
 
 
+@dataclass(frozen=True)
+class _Request:
+    """Equal for designs that differ in nothing that scaling reads, so that their many boards are scaled once."""
+
+    identity: tuple[object, ...]
+    inverting: bool
+    design: Design = field(compare=False)
+
+
+@lru_cache(maxsize=8)
+def _schematic(request: _Request) -> Schematic:
+    design = request.design.model_copy(update={"at": None})
+    parts, diagram, pins = design.parts, design.diagram, design.hardware.scale
+    signs: Mapping[str, int] = dict.fromkeys(diagram.by_name, 1)
+    if request.inverting:
+        diagram, signs = design.opamp_diagram()
+    lowest_supply = float(design.space.ambient(design.space.bounds[0]).supply)
+    scaler = _Scaler(Schematic(diagram, signs, parts, design.hardware.node), pins, lowest_supply)
+    schematic = _fitted(design, scaler) if design.scaled_automatically and scaler.free else scaler.schematic({})
+    for node in scaler.units.keys() & pins.node.keys():
+        if not math.isclose(pins.node[node], scale := abs(schematic.scales[node]), rel_tol=0.01):
+            inputs = " and ".join(dict.fromkeys(diagram[node].inputs))
+            problem = f"follows from {inputs}, and is {scale:.3g}. Remove it, and pin those instead."
+            raise KeyProblem(f"hardware.scale.node.{node}", problem)
+    return schematic
+
+
 def _fitted(design: Design, scaler: "_Scaler") -> Schematic:
-    ideal, design = ranges.ideal_spans(design)
+    ideal, design, points = ranges.ideal_spans(design)
     spans = {
         node: (-1.0, 1.0) if max(map(abs, span)) < _SILENT and node not in scaler.units else span
         for node, span in (ideal or ranges.estimated_spans(design)).items()
     }
     schematic = scaler.schematic(spans)
     for _ in range(_ROUNDS if ideal and ranges.can_probe(design) and not schematic.flawless else 0):
-        probed = ranges.probed_spans(design, schematic)
+        probed = ranges.probed_spans(design, schematic, points)
         if probed is None:
             break
         spans = {node: ranges.widest(span, _span_of(node, spans)) for node, span in probed.items()}
@@ -89,6 +97,7 @@ def _span_of(node: str, spans: Spans) -> Span:
 class _Scaler:
     signed: Schematic  # Its scales are the nodes' signs.
     pins: Scale
+    supply: float  # The lowest, as a share above the parts' own.
 
     @cached_property
     def units(self) -> dict[str, float]:
@@ -120,9 +129,12 @@ class _Scaler:
         return replace(self.signed, scales={node: sign * scales[node] for node, sign in self.signed.scales.items()})
 
     def _follow(self, scales: dict[str, float]) -> None:
-        for node, unit in self.units.items():
-            a, b = self.signed.diagram[node].inputs
-            scales[node] = scales[a] * scales[b] / unit
+        """A polarity switch has a gain of one."""
+        for block in self.signed.diagram.order:
+            if block.kind == "modulator":
+                scales[block.name] = scales[block.inputs[0]]
+            elif unit := self.units.get(block.name):
+                scales[block.name] = scales[block.inputs[0]] * scales[block.inputs[1]] / unit
 
     def _largest_scales(self, spans: Spans) -> dict[str, float]:
         """For each node alone. One that feeds a multiplier also stays within that multiplier's unit."""
@@ -133,8 +145,11 @@ class _Scaler:
         for block in diagram.blocks:
             below, above = map(abs, _span_of(block.name, spans)[:: int(self.signed.scales[block.name])])
             least = _LEAST_SIDE * max(below, above, 1e-100)
-            limit = self.signed.part(block).limit
-            rails = [abs(rail.mean) - 3 * rail.sigma - rail.tolerance for rail in limit] if limit else []
+            part = self.signed.part(block)
+            rails = [
+                abs(float(self.signed.rail(part, rail.mean, self.supply))) - 3 * rail.sigma - rail.tolerance
+                for rail in part.limit or ()
+            ]
             # No scale keeps a node off a rail at 0 V.
             rooms = [
                 min(FILL * rail if rail > 0 else math.inf, full_scale.get(block.name, math.inf)) / max(need, least)
@@ -146,8 +161,10 @@ class _Scaler:
     def _make_room(self, scales: dict[str, float], most: Mapping[str, float]) -> None:
         """Where a product would be too large, its free factors give way equally, the tightest product's first."""
         factors: dict[str, Counter[str]] = {node: Counter([node]) for node in self.free}
-        for node in self.units:
-            factors[node] = sum((factors.get(each, Counter()) for each in self.signed.diagram[node].inputs), Counter())
+        for block in self.signed.diagram.order:
+            if block.kind == "modulator" or block.name in self.units:
+                inputs = block.inputs[: 1 if block.kind == "modulator" else 2]
+                factors[block.name] = sum((factors.get(each, Counter()) for each in inputs), Counter())
         users = defaultdict(list)
         for product in self.units:
             for node in factors[product]:

@@ -23,7 +23,10 @@ def separation_advice(stimulus: Stimulus, pair: tuple[Shape, Shape] | None, rate
         return f"Source {silent[0] + 1} is silent or constant."
     if s.shape[1] > stimulus.channels:
         return f"{stimulus.channels} channels cannot separate {s.shape[1]} sources."
-    mixing = stimulus.matrix[:, : stimulus.sources] if stimulus.sources else s
+    mixing = stimulus.mixing if stimulus.sources else s
+    if stimulus.images:
+        filtered = "The paths delay or filter the sources, which only network.taps can undo, and then only in part."
+        return f"{_shapes(s, pair)[0]} {filtered}".strip()
     if (rank := np.linalg.matrix_rank(mixing)) < stimulus.channels:
         return f"The mixing has {stimulus.channels} channels, rank {rank}, so an output has no source of its own."
     causes = [offset_caution(stimulus), _shapes(s, pair)[0]]

@@ -69,6 +69,11 @@ class Network(Table):
         return not type(self).__module__.startswith(f"{__package__}.")
 
     @property
+    def filtered_loop(self) -> bool:
+        """Whether its feedback runs through filter states, whose poles must then stay stable as it learns."""
+        return False
+
+    @property
     def endless(self) -> bool:
         """Whether it goes on in the same manner after the run, and is not made to start afresh."""
         return not (self.reset and self.reset.every)

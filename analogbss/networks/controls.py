@@ -1,21 +1,29 @@
 """The keys that steer learning in time: annealing, hold and reset."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from analogbss.schema import Duration, KeyProblem, Seconds, Table
+from pydantic import Field
+
+from analogbss.schema import AnyCase, Duration, Hertz, KeyProblem, Number, Seconds, Table
 from analogbss.signals.sources import Span
 from analogbss.signals.waves import Form, Wave, pulse
 
 
 class Anneal(Table):
-    """η exp(−(t − start)/tau) from `start` on."""
+    """From `start` on, the rate falls as exp(−(t − start)/tau) towards the share `floor` of itself.
+
+    It is faded `by` a multiplier, or by the duty cycle of a switch that is chopped at `clock`.
+    """
 
     start: Seconds = 0.0
     tau: Duration
+    floor: Annotated[Number, Field(ge=0, le=1)] = 0.0
+    by: Annotated[Literal["switch", "multiplier"], AnyCase] | None = None
+    clock: Hertz | None = None
 
     def wave(self) -> Wave:
-        return Wave(Form.DECAY, shape=self.start, rate=1 / self.tau)
+        return Wave(Form.DECAY, 1 - self.floor, self.floor, shape=self.start, rate=1 / self.tau)
 
 
 class _Switch(Table):

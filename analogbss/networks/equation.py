@@ -20,6 +20,8 @@ from analogbss.codegen.system import System
 from analogbss.networks.shapes import Shape, powers_of, shape_values, shaped
 from analogbss.signals.waves import Floats
 
+ENVELOPE = "frontend.envelope"  # The state by which a gain control divides the inputs.
+
 Law = Callable[[Floats, Floats, Floats, Floats, Floats, Floats], None]
 
 
@@ -148,6 +150,7 @@ class Text:
                 for j, entry in enumerate(row, 1)
             ),
             bool(rule.loops),
+            firsts.get(ENVELOPE),
         )
 
 

@@ -10,13 +10,16 @@ from analogbss.networks.base import Figures
 from analogbss.quantities import show
 from analogbss.signals.quadrature import Window, importance_window
 from analogbss.signals.stimulus import Stimulus
-from analogbss.signals.waves import Floats, Form
+from analogbss.signals.waves import SAMPLES_PER_PERIOD, Floats, Form
 
 _FLOOR = 1e-15  # Rounding hides smaller shares, so scores stay within ±150 dB.
 _COLUMNS_AT_ONCE, _MOST_UNROLLED = 16, 12  # Their sums then fit the registers.
 _CLEAN = 40.0  # dB
 _TAPS = 2.0 ** np.arange(-2, 6, 0.5)  # Delays, in lags. They follow the transient after a jump to 1% of its energy.
 _MOST_CORRELATION = 0.75  # A sawtooth and a sine of one frequency have 0.78; a square and its third harmonic 0.3.
+_MOST_TAPS = 48  # 3 ms of speech at 16 kHz, which outlasts the memory of a chain of analog taps.
+_NODES_PER_TAP = 24  # Or the fit would explain much of anything.
+_FAINTEST_FILTERING = 1e-8  # Of a source's power. A fainter one is rounding.
 _LEAST_PRESENCE = 0.01  # Of a source's power over the whole run.
 
 
@@ -28,6 +31,7 @@ class SeparationScorer:
     can cause: the output may be turned from its source by the angle that the delay of its poles would make, and by
     what the weights' ripple can add. Ripple makes two equal sidebands, of which one may fall on the source itself
     and turn it, so that part is forgiven up to the size of the distortion that is counted.
+    Where the paths delay or filter the sources, any short filtering of an output's own source is free.
     """
 
     def __init__(self, stimulus: Stimulus, window: Window, lag: Lag) -> None:
@@ -105,12 +109,18 @@ def _moments(kernel: Kernel, count: int, width: int, kind: str) -> None:
 def source_spans(stimulus: Stimulus, window: Window, lag: float) -> list[tuple[Floats, float]]:
     """For each source, an orthonormal basis (row, node) of it and of its delayed copies, times the roots of the
     weights, with the source itself first; and the angle between the source and its copy at the delay `lag`."""
-    root, now = np.sqrt(window.weights), stimulus.source_values(window.t).T
+    if stimulus.images:
+        return [(span, np.pi / 2) for span in _filter_spans(stimulus, window)]
+
+    def at(delay: float) -> Floats:
+        return np.hstack(stimulus.references(window.t - delay)).T
+
+    root, now = np.sqrt(window.weights), at(0.0)
     jumping = _jumping(stimulus, len(now))
     # With no lag the slope is still fitted, so that a leak in quadrature counts as crosstalk.
-    delayed = stimulus.source_values(window.t - (lag or 1e-4 * stimulus.period)).T
+    delayed = at(lag or 1e-4 * stimulus.period)
     reach = lag * _TAPS[(lag * _TAPS < stimulus.period / 4) & any(jumping) & bool(lag)]
-    tapped = [stimulus.source_values(window.t - delay).T for delay in reach]
+    tapped = [at(delay) for delay in reach]
     spans = []
     for j, source in enumerate(now):
         copies = [each[j] for each in ([delayed] * bool(lag) + tapped if jumping[j] else [delayed])]
@@ -122,8 +132,26 @@ def source_spans(stimulus: Stimulus, window: Window, lag: float) -> list[tuple[F
     return spans
 
 
+def _filter_spans(stimulus: Stimulus, window: Window) -> list[Floats]:
+    """Of every short filtering of each source's images, as in BSS Eval (Vincent, Gribonval and Févotte, 2006)."""
+    edged = any(wave.discontinuous for wave in stimulus.signals)
+    step = stimulus.period / SAMPLES_PER_PERIOD / (4 if edged else 1)
+    count = min(_MOST_TAPS, max(len(window.t) // _NODES_PER_TAP // (stimulus.channels * stimulus.sources), 4))
+    copies, spans = [stimulus.references(window.t - k * step) for k in range(count)], []
+    for j in range(stimulus.sources):
+        rows = np.vstack([each[j].T for each in copies])
+        size = np.sqrt(rows**2 @ window.weights).max()
+        rows = (rows - (rows @ window.weights)[:, None]) * np.sqrt(window.weights)
+        powers, axes = np.linalg.eigh(rows @ rows.T)
+        kept = powers > _FAINTEST_FILTERING * size**2
+        spans.append((axes[:, kept] / np.sqrt(powers[kept])).T[::-1] @ rows if kept.any() else 0 * rows[:1])
+    return spans
+
+
 def _jumping(stimulus: Stimulus, sources: int) -> list[bool]:
-    return [wave.discontinuous for wave in stimulus.waves[: stimulus.sources]] or [False] * sources
+    """Whether each source's edges are held against the circuit's lag."""
+    known = stimulus.sources and not stimulus.images
+    return [wave.discontinuous for wave in stimulus.signals] if known else [False] * sources
 
 
 def _orthonormal(rows: Floats, sizes: Floats) -> Floats:

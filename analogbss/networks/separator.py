@@ -26,6 +26,7 @@ from analogbss.networks.equation import Text
 from analogbss.networks.score import SeparationScorer, why_unscorable
 from analogbss.networks.shapes import Shape
 from analogbss.networks.step_law import StepLaw
+from analogbss.networks.taps import TAPPED_RULE, Taps
 from analogbss.schema import AnyCase, KeyProblem, Matrix, Number, suggest
 from analogbss.signals.quadrature import Window, importance_window
 from analogbss.signals.sources import Span
@@ -86,6 +87,7 @@ class Separator(Network):
     initial: Annotated[Matrix, BeforeValidator(_as_rows)] | None = None
     wiring: Annotated[Literal["factored", "error-first"], AnyCase] = "factored"
     step_law: StepLaw = StepLaw(kind="fixed")
+    taps: Taps | None = None
 
     failure: ClassVar[str] = "not-separated"
     higher_is_better: ClassVar[bool] = True
@@ -133,6 +135,10 @@ class Separator(Network):
     def wire(self, stimulus: Stimulus) -> Diagram:
         return self._text(stimulus, built=True).diagram
 
+    @property
+    def filtered_loop(self) -> bool:
+        return self.taps is not None
+
     def equation_for(self, n: int) -> Text:
         """For samples that come from no design, as n channels."""
         return self.equation(Stimulus(Span(1.0, 1.0), (), np.zeros((n, 0)), np.zeros((n, 0)), 0))
@@ -158,6 +164,12 @@ class Separator(Network):
                 f"network.parameters.{name}", f"is in no equation. {suggest(name, used) if used else 'Remove it.'}"
             )
         texts = {f"network.{filed}equations": self.equations}
+        if self.taps:
+            if self.rule != TAPPED_RULE:
+                raise KeyProblem(
+                    "network.taps", f'go with rule = "{TAPPED_RULE}". In a rule of your own, use laguerre(…).'
+                )
+            texts["network.taps"], values = self.taps.equations(), {**values, "corner": self.taps.corner}
         if built and self.circuit and self.wiring == "factored":
             texts[f"network.{filed}circuit"] = self.circuit
         text = Text.of(texts, n, self.rate, values, self.shapes, self.target or 1.0)
@@ -219,7 +231,9 @@ class Separator(Network):
     def alternatives(self, stimulus: Stimulus) -> list[dict[str, Any]]:
         """Better shapes first. Another shipped rule starts elsewhere, and not every one sets its outputs' levels."""
         shapes = better_shapes(stimulus, self._pair)
-        free = self.rule in rules.names() and not (self.initial or self.target or "circuit" in self.model_fields_set)
+        free = self.rule in rules.names() and not (
+            self.initial or self.target or self.taps or "circuit" in self.model_fields_set
+        )
         others = [{"network.rule": rule} for rule in reversed(rules.names()) if free and rule != self.rule]
         return [*([shapes] if shapes else []), *others]
 

@@ -32,7 +32,7 @@ def montecarlo_text(result: MonteCarlo) -> Group:
     ]
     clipping = [f"{node} {100 * share:.3g}%" for node, share in result.clipping.items()]
     more = f", and {len(clipping) - _MOST_NODES} more" if len(clipping) > _MOST_NODES else ""
-    worst = result.worst(3)
+    worst, command = result.worst(3), "simulate" if result.design.varied else "check"
     improvable = "not-separated" in result.failure_shares
     remedy = " `analogbss budget` shows what to trim." if improvable else ""
     return paragraphs(
@@ -41,7 +41,7 @@ def montecarlo_text(result: MonteCarlo) -> Group:
         f"Boards on which a node clips: {', '.join(clipping[:_MOST_NODES])}{more}" if clipping else None,
         _confirmations(result),
         "\n".join(f"Note: {note}" for note in result.notes),
-        f"The worst trials are {', '.join(map(str, worst))}. To look at the first, give `check` or `netlist` "
+        f"The worst trials are {', '.join(map(str, worst))}. To look at the first, give `{command}` or `netlist` "
         f"--trial {worst[0]} --set seed={result.seed}.{remedy}",
         headline,
     )
@@ -110,6 +110,7 @@ def write_montecarlo(result: MonteCarlo, csv: Path, picture: Path) -> None:
         "clipped": result.any_clipped.astype(int),
         **result.figures,
         "settling_time": result.settling_time,
+        **result.design.space.columns(result.design.points(np.arange(result.trials))),
         **{node: weight for node, weight in zip(nodes, weights, strict=True) if node},
     }
     files.write_csv(csv, columns, zip(*columns.values(), strict=True))

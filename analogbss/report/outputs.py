@@ -59,7 +59,8 @@ def write_check(verdict: Verdict, folder: Path) -> None:
     for engine, trace in verdict.engines.items():
         if trace:
             write_trace(trace, folder / f"{engine}.csv")
-    deck_of(verdict.design, verdict.board, verdict.level).save(folder / "netlist.cir")
+    driven = next(trace.design for trace in verdict.engines.values() if trace)
+    deck_of(driven, verdict.board, verdict.level).save(folder / "netlist.cir")
     picture = style.encoded(plots.check_figure(verdict), ".png")
     files.write_bytes(folder / "check.png", picture)
     files.write_text(folder / "check.json", json.dumps(verdict.to_json(), indent=1) + "\n")

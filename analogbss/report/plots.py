@@ -20,7 +20,6 @@ from analogbss.quantities import show
 from analogbss.report import style
 from analogbss.report.drawing.symbols import label_of, number
 from analogbss.schema import suggest
-from analogbss.signals import sources
 from analogbss.signals.stimulus import Stimulus
 from analogbss.signals.waves import Floats, Form
 
@@ -174,7 +173,7 @@ def input_names(design: Design) -> list[str]:
     """x₁, x₂ and so on, each with its channel's name if it was recorded."""
     names = [label_of(f"x{k + 1}") for k in range(design.stimulus.channels)]
     if recorded := design.recording:
-        for k, name in enumerate(sources.read_once(recorded.path, recorded.channels, recorded.sample_rate).names):
+        for k, name in enumerate(recorded.read().names):
             names[k] += f"\n{name}"
     return names
 

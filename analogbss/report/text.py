@@ -1,6 +1,7 @@
 """Results as tables and sentences for a terminal."""
 
 import math
+import shlex
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -113,6 +114,30 @@ def loop_text(loop: LoopAnalysis) -> str:
     return text if loop.crosstalk_floor_db is None else f"{text}; crosstalk floor {loop.crosstalk_floor_db:.0f} dB"
 
 
+def conditions_text(verdict: Verdict) -> list[str]:
+    lines, worst = [f"Input level: {verdict.level_range or 'there is none at which this board passes'}"], verdict.worst
+    if worst.runs == 1:
+        return lines
+    name = next((name for trace in verdict.engines.values() if trace for name in trace.figures), "_db")
+
+    def line(what: str, value: str, in_spice: str | None, at: dict) -> str:
+        return f"{what}: {value}{f' ({in_spice} in ngspice)' if in_spice else ''}, with {at_options(at)}"
+
+    if worst.node:
+        volts = worst.spice.get("headroom")
+        confirmed = None if volts is None else f"{volts:.2f} V"
+        lines.append(line("Least headroom", f"{worst.volts:.2f} V at {worst.node}", confirmed, worst.headroom_at))
+    if worst.score is not None:
+        confirmed = figure_text(name, worst.spice["score"]) if worst.spice.get("score") is not None else None
+        lines.append(line("Worst score", figure_text(name, worst.score), confirmed, worst.score_at))
+    return lines
+
+
+def at_options(at: dict) -> str:
+    """As they are typed into a shell."""
+    return " ".join(f"--at {shlex.quote(f'{key}={value}'.replace(' ', ''))}" for key, value in at.items())
+
+
 def verdict_text(verdict: Verdict, every_node: bool = False) -> Group:
     traces = [trace for trace in verdict.engines.values() if trace]
     gaps = [f"{pair} {percent(gap)}" for pair, gap in verdict.agreement.items() if gap is not None]
@@ -121,7 +146,7 @@ def verdict_text(verdict: Verdict, every_node: bool = False) -> Group:
         engine_table(traces),
         node_table(blocks, every_node) if blocks else None,
         "Weight gaps: " + ", ".join(gaps) if gaps else None,
-        loop_text(verdict.loop) if verdict.loop else None,
+        "\n".join([*([loop_text(verdict.loop)] if verdict.loop else []), *conditions_text(verdict)]),
         "\n".join(f"Note: {note}" for note in verdict.notes),
         *(Text.assemble((f"{finding.kind}: ", "bold red"), finding.message) for finding in verdict.findings),
         Text(verdict.headline, "bold green" if verdict.passed else "bold red"),

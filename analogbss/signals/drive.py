@@ -73,6 +73,10 @@ class Drive(NamedTuple):
         return waves, x
 
 
+def values_of(wave: Wave, t: Floats) -> Floats:
+    return Drive.of((wave, *[None] * CONTROLS), np.ones((1, 1)), np.zeros((1, 1)), 0.0).tabulate(t)[1][:, 0]
+
+
 class Inputs(NamedTuple):
     x: Number  # A vector of the channels.
     gate: Number  # η(t)/η

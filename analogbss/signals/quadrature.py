@@ -50,7 +50,8 @@ def importance_window(stimulus: Stimulus, start: float, end: float, lag: float, 
 
 def _nodes_needed(stimulus: Stimulus, start: float, end: float) -> int:
     sampled = any(wave.form == Form.SAMPLED for wave in stimulus.waves)
-    return round((_PER_SAMPLED_PERIOD if sampled else _PER_PERIOD) * (end - start) / stimulus.period)
+    needed = round((_PER_SAMPLED_PERIOD if sampled else _PER_PERIOD) * (end - start) / stimulus.period)
+    return max(needed, _FEWEST_RANDOM_NODES) if stimulus.images else needed  # Their filters have many taps to fit.
 
 
 def _strata(count: int, jittered: bool) -> Floats:

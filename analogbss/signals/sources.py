@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, cast
 
 import numpy as np
 from pydantic import Field, SerializeAsAny, model_validator
@@ -26,11 +26,16 @@ from analogbss.schema import (
     chosen_by,
     in_unit,
 )
+from analogbss.signals import heartbeat, speech
 from analogbss.signals.recording import Recording, read
-from analogbss.signals.waves import Floats, Form, Wave, pulse, sampled
+from analogbss.signals.samples import Samples, recording_of
+from analogbss.signals.waves import SAMPLES_PER_PERIOD, Floats, Form, Wave, pulse, sampled
 
 MOST_SAMPLES = 20_000_000
 LASTING = 4  # By default a result must last for this many durations.
+
+_MEASURED = 160_000  # Samples that set the rms of a lifelike source, so that the duration changes none of them.
+_CHORDS = 4  # Between two samples of noise. Its rms then stays within 1.3% at every instant.
 
 Degrees = Annotated[float, in_unit("deg"), Moderate]
 Distribution = Literal["gaussian", "uniform", "laplace"]
@@ -136,7 +141,11 @@ class Pulse(Source):
 
 
 class Noise(Source):
-    """Independent samples at twice the bandwidth, joined by straight lines or, with `hold`, by steps."""
+    """Independent samples at twice the bandwidth. With `hold`, each is held until the next.
+
+    Otherwise a Gaussian process passes from each to the next along a quarter of a circle, which keeps its variance,
+    and is then bent to the distribution. So the distribution holds between the samples as well as on them.
+    """
 
     bandwidth: Hertz = 1000.0
     rms: PositiveVolts = 1.0
@@ -144,20 +153,75 @@ class Noise(Source):
     hold: bool = False
 
     def wave(self, span: Span, random: np.random.Generator) -> Wave:
-        times = span.sample_times(2 * self.bandwidth)
-        draw = functools.partial(self._values, len(times))
+        count, spacing = len(span.sample_times(2 * self.bandwidth)), 0.5 / self.bandwidth
+        draw = functools.partial(self._values, count)
         if self.hold:
-            return _random(held(np.zeros(len(times)), 0.5 / self.bandwidth, self.rms, self.offset), draw, random)
-        # Joining independent samples by lines leaves two thirds of their power.
-        return _random(sampled(times, times, self.rms * math.sqrt(1.5), self.offset), draw, random)
+            return _random(held(np.zeros(count), spacing, self.rms, self.offset), draw, random)
+        times = np.arange(_CHORDS * (count - 1)) * (spacing / _CHORDS)
+        # Chords lose a little of the power of their arc.
+        wave = sampled(times, times, self.rms * math.sqrt(3 / (2 + math.cos(math.pi / 2 / _CHORDS))), self.offset)
+        return _random(replace(wave, stated_period=SAMPLES_PER_PERIOD * spacing), draw, random)
 
     def _values(self, count: int, random: np.random.Generator) -> Floats:
-        values = {
-            "gaussian": lambda: random.standard_normal(count),
-            "uniform": lambda: random.uniform(-math.sqrt(3), math.sqrt(3), count),
-            "laplace": lambda: random.laplace(0, math.sqrt(0.5), count),
-        }[self.distribution]()
-        return _twice(values) if self.hold else values
+        normal, angles = random.standard_normal(count), np.arange(_CHORDS) * (math.pi / 2 / _CHORDS)
+        if self.hold:
+            return _twice(self._bent(normal))
+        return self._bent((normal[:-1, None] * np.cos(angles) + normal[1:, None] * np.sin(angles)).ravel())
+
+    def _bent(self, normal: Floats) -> Floats:
+        if self.distribution == "gaussian":
+            return normal
+        from scipy.special import erfc
+
+        tail = erfc(np.abs(normal) / math.sqrt(2))
+        size = math.sqrt(3) * (1 - tail) if self.distribution == "uniform" else -np.log(tail) / math.sqrt(2)
+        return np.copysign(size, normal)
+
+
+class Lifelike(Source):
+    """Stands in for a recording, so it is the same in every trial. `seed` picks it, or else its place does."""
+
+    rms: PositiveVolts = 1.0
+    seed: Annotated[int, Field(ge=0)] | None = None
+
+    @property
+    def sample_rate(self) -> float:
+        raise NotImplementedError
+
+    def samples(self, count: int, random: np.random.Generator) -> Floats:
+        raise NotImplementedError
+
+    def wave(self, span: Span, random: np.random.Generator) -> Wave:
+        t, stream = span.sample_times(self.sample_rate), cast(Any, random.bit_generator.seed_seq).entropy
+        values = _lifelike(self, max(len(t), _MEASURED), stream[-1] if self.seed is None else self.seed)
+        return sampled(t, values[: len(t)], self.rms / float(values[:_MEASURED].std()), self.offset)
+
+
+@functools.lru_cache(maxsize=8)
+def _lifelike(source: Lifelike, count: int, seed: int) -> Floats:
+    return source.samples(count, np.random.default_rng(seed))
+
+
+class Speech(Lifelike):
+    pitch: Annotated[Hertz, Field(ge=50, le=500)] = 120.0
+
+    @property
+    def sample_rate(self) -> float:
+        return speech.SAMPLE_RATE
+
+    def samples(self, count: int, random: np.random.Generator) -> Floats:
+        return speech.utterance(count, self.pitch, random)
+
+
+class Heartbeat(Lifelike):
+    frequency: Hertz = 1.2
+
+    @property
+    def sample_rate(self) -> float:
+        return heartbeat.SAMPLES_PER_BEAT * self.frequency
+
+    def samples(self, count: int, random: np.random.Generator) -> Floats:
+        return heartbeat.heartbeats(count, random)
 
 
 class Steps(Source):
@@ -220,16 +284,37 @@ class Engine(Source):
         return (sound - sound.mean()) / sound.std()
 
 
-class File(Source):
-    """One channel of anything that `read` opens, with straight lines between its samples."""
+class Played(Source):
+    """One channel of samples, with straight lines between them."""
 
-    path: Path
-    channel: int | str | None = None
-    sample_rate: Hertz | None = None
     rms: PositiveVolts | None = None
     gain: Number = 1.0
     start: Seconds = 0.0
     repeat: bool = False
+
+    def recording(self) -> Recording:
+        raise NotImplementedError
+
+    def length(self) -> float:
+        if self.start >= (length := length_of(self.recording())):
+            raise InputError(f"start is past its end, at {show(length, 's')}. Start earlier.")
+        return math.inf if self.repeat else length - self.start
+
+    def wave(self, span: Span, random: np.random.Generator) -> Wave:
+        recording, gain = self.recording(), self.gain
+        if self.rms:
+            if not recording.values.any():
+                raise InputError("is silent, so it cannot be scaled to an rms. Remove rms.")
+            gain *= self.rms / math.sqrt(np.mean(recording.values**2))
+        return excerpt(recording, 0, span, self.start, self.repeat, gain, self.offset)
+
+
+class File(Played):
+    """Anything that `read` opens."""
+
+    path: Path
+    channel: int | str | None = None
+    sample_rate: Hertz | None = None
 
     def recording(self) -> Recording:
         channels = None if self.channel is None else (self.channel,)
@@ -239,27 +324,17 @@ class File(Source):
                 f"{self.path} has {len(recording.names)} channels. Pick one with channel = 1, "
                 "or use [recording] if they are the mixtures."
             )
-        if self.start >= length_of(recording):
-            raise InputError(f"start is past the end of {self.path}, at {show(length_of(recording), 's')}.")
         return recording
 
-    def length(self) -> float:
-        return math.inf if self.repeat else length_of(self.recording()) - self.start
 
-    def wave(self, span: Span, random: np.random.Generator) -> Wave:
-        recording = self.recording()
-        times, values = recording.t - recording.t[0] - self.start, recording.values[:, 0]
-        gain = self.gain
-        if self.rms:
-            if not values.any():
-                raise InputError(f"{self.path} is silent, so it cannot be scaled to an rms. Remove rms.")
-            gain *= self.rms / math.sqrt(np.mean(values**2))
-        if self.repeat:
-            length = length_of(recording)
-            laps = math.ceil((span.end + self.start) / length) + 1
-            span.refuse_many(laps * len(times))
-            times, values = (times + length * np.arange(laps)[:, None]).ravel(), np.tile(values, laps)
-        return excerpt(times, values, span.end, gain, self.offset)
+class Array(Played):
+    values: Samples
+    sample_rate: Hertz
+
+    def recording(self) -> Recording:
+        if (count := self.values.shape[1]) > 1:
+            raise InputError(f"values has {count} columns. Give each source one, or use [recording] for mixtures.")
+        return recording_of(self.values, self.sample_rate)
 
 
 SOURCES: dict[str, type[Table]] = {
@@ -270,7 +345,10 @@ SOURCES: dict[str, type[Table]] = {
     "noise": Noise,
     "steps": Steps,
     "engine": Engine,
+    "speech": Speech,
+    "heartbeat": Heartbeat,
     "file": File,
+    "array": Array,
     "constant": Constant,
 }
 AnySource = Annotated[SerializeAsAny[Source], chosen_by("kind", SOURCES)]
@@ -302,12 +380,20 @@ def length_of(recording: Recording) -> float:
     return float(recording.t[-1] - recording.t[0]) + 1 / recording.sample_rate
 
 
-def excerpt(times: Floats, values: Floats, duration: float, gain: float, offset: float) -> Wave:
-    """The wave through those samples that cover the run."""
+def excerpt(
+    recording: Recording, channel: int, span: Span, start: float, repeat: bool, gain: float, offset: float
+) -> Wave:
+    """The wave through those of a channel's samples that cover the run, from `start` on."""
+    times, values = recording.t - recording.t[0] - start, recording.values[:, channel]
+    if repeat:
+        length = length_of(recording)
+        laps = math.ceil((span.end + start) / length) + 1
+        span.refuse_many(laps * len(times))
+        times, values = (times + length * np.arange(laps)[:, None]).ravel(), np.tile(values, laps)
     if len(times) < 2:
         raise InputError("has a single sample. A signal needs two or more.")
     first = min(max(int(np.searchsorted(times, 0, "right")) - 1, 0), len(times) - 2)
-    kept = slice(first, int(np.searchsorted(times, duration)) + 2)
+    kept = slice(first, int(np.searchsorted(times, span.end)) + 2)
     return sampled(times[kept], values[kept], gain, offset)
 
 

@@ -1,12 +1,14 @@
 """What drives a network: waves, mixed into its input channels. Every engine reads the same one."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from analogbss.signals import waves
-from analogbss.signals.drive import Drive
+from analogbss.signals.drive import CONTROLS, Drive
+from analogbss.signals.paths import SignalPath
 from analogbss.signals.sources import Span
 from analogbss.signals.waves import Floats, Form, Wave
 
@@ -25,6 +27,10 @@ class Stimulus:
     The first `sources` waves are the true sources; any others are noise or offsets.
     `sources` is 0 for a recording, where they are unknown. Its `unmixing` (source, channel) estimates them, or
     `no_unmixing` says why nothing can.
+
+    Where paths delay or filter the sources, the `images` are the sensor and source of each wave that follows the
+    sources, and `nominal` is the matrix of gains as the design gives it. `factors` are those that `scaled` applied.
+    `coupling` is the time constant of the circuit's AC coupling, which no score holds against it.
     """
 
     span: Span
@@ -38,6 +44,10 @@ class Stimulus:
     notes: tuple[str, ...] = ()
     unmixing: Floats | None = None
     no_unmixing: str = ""
+    images: tuple[tuple[int, int], ...] = ()
+    nominal: Floats | None = None
+    factors: Floats | float = 1.0
+    coupling: float = 0.0
 
     @property
     def duration(self) -> float:
@@ -54,6 +64,16 @@ class Stimulus:
         """The true sources, or else the recorded channels."""
         return self.waves[: self.sources or None]
 
+    @property
+    def mixing(self) -> Floats:
+        """The gain (channel, source) of each path at the start."""
+        return self.matrix[:, : self.sources] if self.nominal is None else self.nominal
+
+    @property
+    def origins(self) -> list[int]:
+        """The source or recorded channel that each of the first waves carries. The rest are noise and offsets."""
+        return [*range(len(self.signals)), *(source for _, source in self.images)]
+
     @cached_property
     def condition(self) -> float:
         """The condition number of the inputs: how many times their strongest direction is their weakest."""
@@ -63,6 +83,10 @@ class Stimulus:
 
     def drawn(self, trial: int) -> "Stimulus":
         return replace(self, waves=tuple(wave.drawn(trial) for wave in self.waves)) if self.random else self
+
+    def frozen(self, trial: int) -> "Stimulus":
+        """With that trial's waves for every trial."""
+        return replace(self, waves=tuple(replace(wave.drawn(trial), redraw=None) for wave in self.waves))
 
     @property
     def switched(self) -> bool:
@@ -113,6 +137,28 @@ class Stimulus:
             drift=np.hstack([np.pad(self.drift, grow), np.zeros_like(gains)]),
         )
 
+    def through(self, paths: Mapping[tuple[int, int], SignalPath]) -> "Stimulus":
+        """With those sources taken to those sensors by paths of their own. It holds nothing but its sources yet."""
+        matrix, drift = self.matrix.copy(), self.drift.copy()
+        used = [at for at in paths if matrix[at] or drift[at]]
+        carried = [(at, wave) for at in used for wave in paths[at].carry(self.waves[at[1]], self.span)]
+        extra = np.zeros((2, self.channels, len(carried)))
+        for k, (at, _) in enumerate(carried):
+            extra[:, at[0], k], matrix[at], drift[at] = (self.matrix[at], self.drift[at]), 0.0, 0.0
+        return replace(
+            self,
+            waves=(*self.waves, *(wave for _, wave in carried)),
+            matrix=np.hstack([matrix, extra[0]]),
+            drift=np.hstack([drift, extra[1]]),
+            images=tuple(at for at, _ in carried),
+            nominal=self.matrix,
+        )
+
+    def scaled(self, factors: Floats) -> "Stimulus":
+        """With each entry of the matrix times its factor, in place of any factors that it had."""
+        change = factors / self.factors
+        return replace(self, matrix=self.matrix * change, drift=self.drift * change, factors=factors)
+
     def inputs(self, t: Floats) -> Floats:
         """x as (time, channel)."""
         return self.drive.tabulate(t)[1]
@@ -126,6 +172,31 @@ class Stimulus:
         if self.unmixing is not None:
             return self.inputs(t) @ self.unmixing.T
         return self.drive.tabulate(t)[0][:, : self.sources]
+
+    def references(self, t: Floats) -> list[Floats]:
+        """What outputs are scored against, after the AC coupling: each source, as (time, image).
+
+        Its images are the forms in which it reaches the sensors. Without delays or filters there is only itself.
+        """
+        values = self.wave_values(t)[:, : len(self.waves)]
+        if self.coupling:
+            values = values - self._blocked.tabulate(t)[1]
+        if self.unmixing is not None:
+            return list((values @ (self.matrix / self.factors).T @ self.unmixing.T).T[:, :, None])
+        found = [[values[:, j]] * bool(not self.images or self.matrix[:, j].any()) for j in range(self.sources)]
+        for path in dict.fromkeys(self.images):
+            found[path[1]].append(
+                values[:, [k for k, at in enumerate(self.images, self.sources) if at == path]].sum(axis=1)
+            )
+        return [np.column_stack(each or [np.zeros(len(t))]) for each in found]
+
+    @cached_property
+    def _blocked(self) -> Drive:
+        """What the AC coupling takes out of each wave."""
+        pole, count = SignalPath(lag=self.coupling), len(self.origins)
+        slow = [(j, each) for j, wave in enumerate(self.waves[:count]) for each in pole.carry(wave, self.span)]
+        matrix = 1.0 * (np.arange(len(self.waves))[:, None] == [j for j, _ in slow])
+        return Drive.of((*(each for _, each in slow), *[None] * CONTROLS), matrix, 0 * matrix, 0.0)
 
     def inputs_and_controls(self, t: Floats) -> tuple[Floats, Floats, Floats]:
         """x, the share of the rate η that is in force, and the rate of the pull back to the initial weights."""

@@ -33,7 +33,10 @@ SAMPLES_PER_PERIOD = 16
 
 @dataclass(frozen=True, eq=False)
 class Wave:
-    """A `held` wave has two samples for each of its levels. A random one can `redraw` its values for any trial."""
+    """A `held` wave has two samples for each of its levels. A random one can `redraw` its values for any trial.
+
+    One with more samples than its bandwidth needs has a `stated_period`.
+    """
 
     form: Form
     amplitude: float = 1.0
@@ -46,12 +49,14 @@ class Wave:
     values: Floats = field(default_factory=lambda: np.empty(0))
     held: bool = False
     redraw: Callable[[int], Floats] | None = None
+    stated_period: float = 0.0
 
     @property
     def period(self) -> float:
         """The time scale of this wave's fastest smooth change."""
         if self.form == Form.SAMPLED:
-            return SAMPLES_PER_PERIOD * float(self.times[-1] - self.times[0]) / (len(self.times) - 1)
+            spacing = float(self.times[-1] - self.times[0]) / (len(self.times) - 1)
+            return self.stated_period or SAMPLES_PER_PERIOD * spacing
         fastest = self.frequency
         if self.form == Form.CHIRP:
             fastest = max(fastest, fastest + self.rate * self.shape)

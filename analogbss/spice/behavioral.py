@@ -34,7 +34,7 @@ def cell_name(block: Block) -> str:
 
 def add_block(deck: Deck, board: Board, stage: Stage, stimulus: Stimulus) -> dict[str, Value]:
     block, cell = stage.block, Cell(stage, stimulus, board.trial)
-    inputs, feedback = block.inputs or [mixture_node(block)], block.name in board.diagram.feedback
+    inputs, feedback = block.reads or [mixture_node(block)], block.name in board.diagram.feedback
     kind = KINDS[block.kind]
     pins = kind.pins(len(inputs))
     wires = dict(zip([*pins, "out"], [*inputs, block.name], strict=True))

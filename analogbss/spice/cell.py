@@ -15,7 +15,14 @@ from analogbss.spice.deck import number
 
 # 1 at the operating point and 0 after it. A slew limit there would leave Newton's method no slope to follow.
 AT_REST = "max(0,1-1e21*time)"
-_FUNCTIONS = {"tanh": "tanh", "sign": "sgn", "abs": "abs", "negate": "-"}
+_FUNCTIONS = {
+    "tanh": "tanh({})",
+    "sign": "sgn({})",
+    "abs": "abs({})",
+    "negate": "-({})",
+    "ramp": "max(0,{})",
+    "saturate": "max(-1,min(1,{}))",
+}
 _OPERATORS = {
     "add": ("+", 1),
     "subtract": ("-", 1),
@@ -58,7 +65,7 @@ class Cell:
             if node.op == "node":
                 return self.node(node.value, text(node.operands[0]))
             if node.op in _FUNCTIONS:
-                return f"{_FUNCTIONS[node.op]}({text(node.operands[0])})"
+                return _FUNCTIONS[node.op].format(text(node.operands[0]))
             sign, own = _OPERATORS[node.op]
             whole = f"{text(node.operands[0], own)}{sign}{text(node.operands[1], own + (sign in '-/'))}"
             return f"({whole})" if own < binding else whole
@@ -69,8 +76,8 @@ class Cell:
         """Of its block, with these voltages at its pins. By default it has its stage's own parameters."""
         block, kind = self.stage.block, KINDS[self.stage.block.kind]
         parameters = kind.present(self.stage) if parameters is None else parameters
-        law = kind.expression(len(block.inputs), block.curve, tuple(parameters))
-        return self.printed(law, parameters, dict(zip(kind.pins(len(block.inputs)), pins, strict=True)))
+        law = kind.expression(len(block.reads), block.curve, tuple(parameters))
+        return self.printed(law, parameters, dict(zip(kind.pins(len(block.reads)), pins, strict=True)))
 
     def plus(self, expression: str, name: str, value: Value) -> str:
         return f"({expression}+{self.use(name, value)})" if differs(value) else expression

@@ -27,12 +27,27 @@ def _line(heading: str, options: dict[str, str], *keys: str) -> list[str]:
 
 def _ltspice_options(options: dict[str, str]) -> list[str]:
     """Unless told not to, LTspice compresses its waveforms, which would spoil a measure of crosstalk."""
-    known = ("method", "reltol", "abstol", "vntol", "chgtol", "trtol", "gmin", "itl1", "itl4", "plotwinsize")
+    known = (
+        "method",
+        "reltol",
+        "abstol",
+        "vntol",
+        "chgtol",
+        "trtol",
+        "gmin",
+        "itl1",
+        "itl4",
+        "temp",
+        "tnom",
+        "plotwinsize",
+    )
     return _line(".options", options | {"plotwinsize": "0"}, *known)
 
 
 def _xyce_options(options: dict[str, str]) -> list[str]:
-    return _line(".options timeint", options, "method", "reltol") + _line(".options device", options, "gmin")
+    return _line(".options timeint", options, "method", "reltol") + _line(
+        ".options device", options, "gmin", "temp", "tnom"
+    )
 
 
 def _without_braces(deck: str) -> str:

@@ -38,7 +38,7 @@ def build(
         ("Inputs: the mixtures, and the stages that scale them", diagram.of_kind("input")),
         ("Outputs", [b for b in diagram.order if b.inputs and b.name in forward]),
         ("Learning rule", [b for b in diagram.order if b.inputs and b.name not in forward]),
-        ("Weights", diagram.of_kind("integrator")),
+        ("Weights", diagram.states),
     ):
         if blocks:
             deck.section(heading)
@@ -55,10 +55,10 @@ def build(
             initial |= add_block(deck, board, stage, stimulus)
 
     deck.largest_step = float(f"{stimulus.period / (steps_per_period or chosen.steps_per_period):.3g}")
-    step = number(deck.largest_step)
+    step, temperature = number(deck.largest_step), {"temp": number(board.ambient.temperature)}
     deck.commands += [
         *(f".ic v({node.replace('.', deck.dialect.inside)})={number(volts)}" for node, volts in initial.items()),
-        *deck.dialect.options(dict(option.split("=") for option in chosen.options.split())),
+        *deck.dialect.options(dict(option.split("=") for option in chosen.options.split()) | temperature),
         "* The last number is the largest step. Left to choose, SPICE ends far from the right weights.",
         f".tran {step} {number(stimulus.duration)} 0 {step}",
     ]

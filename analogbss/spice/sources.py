@@ -50,7 +50,10 @@ def add_stimulus(deck: Deck, stimulus: Stimulus, most_inline: int) -> list[str]:
 
 def gate_expression(stimulus: Stimulus) -> str:
     gate = stimulus.gate
-    return f"exp(-{number(gate.rate)}*max(time-{number(gate.shape)},0))" if gate.form == Form.DECAY else "1"
+    if gate.form != Form.DECAY:
+        return "1"
+    decay = f"exp(-{number(gate.rate)}*max(time-{number(gate.shape)},0))"
+    return f"({number(gate.offset)}+{number(gate.amplitude)}*{decay})" if gate.offset else decay
 
 
 def _coefficient(gain: float, drift: float) -> str:

@@ -57,7 +57,7 @@ def test_pulses_between_the_stored_samples_count():
 @pytest.mark.parametrize(
     "design",
     [
-        case("annealed-board"),
+        case("annealed-board").changed({"network.anneal.by": "multiplier"}),
         case("wrong-shapes-drifting"),
         tones("herault-jutten", duration=0.5, network__hold=0.45, hardware__integrator__leakage=0.3),
     ],
@@ -69,7 +69,7 @@ def test_a_result_that_does_not_last(design):
 
 
 def test_a_click_does_not_end_the_look_ahead():
-    annealed = case("annealed-board")
+    annealed = case("annealed-board").changed({"network.anneal.by": "multiplier"})
     click = {"kind": "pulse", "delay": 0.01, "width": 0.001, "amplitude": 0.01}
     matrix = [[*row, 0.3] for row in annealed.mixing.matrix]
     clicked = annealed.changed({"source": [*annealed.source, click], "mixing.matrix": matrix})

@@ -12,7 +12,7 @@ from analogbss.spice import ngspice as runner
 from analogbss.spice.levels import LEVELS
 from tests.designs import tones
 
-FUNCTIONS = {"v", "abs", "exp", "floor", "max", "min", "sgn", "sin", "sqrt", "tanh"}
+FUNCTIONS = {"v", "i", "abs", "exp", "floor", "max", "min", "sgn", "sin", "sqrt", "tanh"}
 COMMANDS = {".title", ".subckt", ".ends", ".model", ".param", ".global", ".ic", ".options", ".tran", ".end"}
 SOURCES = [
     {"kind": "sine", "frequency": 310},

@@ -46,7 +46,9 @@ class RunProbe:
 
     def outputs(self, boards: Board, count: int) -> Floats:
         bank = Machine(self.design, boards, count, count, watching=False).run(self.t, np.zeros(len(self.t), bool))
-        return np.where(bank.outcome == 0, bank.outputs, np.nan) / unit_scales(boards)[0][:, None]
+        sampled = np.where(bank.outcome == 0, bank.outputs, np.nan) / unit_scales(boards)[0][:, None]
+        outputs = self.scoring.expanded(sampled[:-1], self.scoring.windows[0])
+        return np.concatenate([outputs, outputs[-1:]])  # The window's end is no node of it.
 
 
 class EquilibriumProbe:

@@ -17,6 +17,7 @@ Role = Literal["signal", "weight", "shape"]
 Parameter = Callable[[str], Expression]
 
 DEFAULT_FULL_SCALE = 10.0
+LOGIC_GAIN = 1.1  # A switch is fully on from 91% of a comparator's height, so its errors do not matter.
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Block:
 
     `role` says which of the scales in a design file applies to the node. An integrator that `learns` is a weight,
     on which anneal, hold and reset act; any other is a filter state. Annealing leaves its last `steady` inputs alone.
+    The others pass through a switch for each node in `switches`, which is closed for that share of the time; `clock`
+    is the frequency at which it is chopped. `floor` is where a detector comes to rest.
     """
 
     name: str
@@ -38,6 +41,14 @@ class Block:
     channel: int = 0
     learns: bool = False
     steady: int = 0
+    switches: tuple[str, ...] = ()
+    clock: float = 0.0
+    floor: float = 0.0
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The node at each of its pins."""
+        return self.switches + self.inputs
 
     def rewired(self, rename: Callable[[str], str]) -> "Block":
         """With other names for its nodes. Terms of a sum that become one node become one term."""
@@ -67,7 +78,9 @@ class Stage:
     offset: Value = 0.0
     input_offsets: tuple[Value, ...] = ()
     bends: tuple[Value, ...] = ()
-    steepness: float = 1.0
+    steepness: Value = 1.0
+    switch_gains: tuple[float, ...] = ()
+    injection: Value = 0.0
     leakage: Value = 0.0
     droop: Value = 0.0
     noise: Value = 0.0
@@ -109,7 +122,12 @@ class Drawn(Protocol):
     scales: Mapping[str, float]
     figures: Mapping[str, Any]
 
+    @property
+    def thermal_ratio(self) -> Value: ...
+
     def figure(self, name: str, suffix: str = "") -> Value: ...
+    def switch_figure(self, name: str) -> Value: ...
+    def stray(self, component: str, position: str) -> Value: ...
     def positive(self, name: str, ideal: float) -> Value: ...
     def resistors(self) -> tuple[tuple[Value, ...], Value, tuple[float, ...]]: ...
 

@@ -10,7 +10,7 @@ from analogbss.circuit.expression import Expression
 
 
 class Shaper(Kind):
-    """out = gain · curve(steepness · (a + offset_a)) + offset."""
+    """out = gain · curve(steepness · (a + offset_a)) + offset. A transistor pair's tanh flattens with kT/q."""
 
     name = table = "shaper"
     about = "out = gain * curve(steepness * a)"
@@ -19,7 +19,9 @@ class Shaper(Kind):
         block, scales = drawn.block, drawn.scales
         return {
             "gains": ((1 + drawn.figure("gain_error")) * scales[block.name],),
-            "steepness": block.gains[0] / scales[block.inputs[0]],
+            "steepness": block.gains[0]
+            / scales[block.inputs[0]]
+            / (drawn.thermal_ratio if block.curve == "tanh" else 1.0),
             "input_offsets": (drawn.figure("input_offset"),),
         }
 

@@ -54,6 +54,8 @@ def run(design: Design, board: Board, times: Floats) -> Trace:
         raise NotAveragedError(
             f"{filters[0]} is a filter state, which follows the signals and cannot be averaged. Use the blocks engine."
         )
+    if design.stimulus.images:
+        raise NotAveragedError("The averaged engine takes no delays or filters in the mixing. Use the blocks engine.")
     scoring = scoring_of(design, board)
     found, every = solve(design, board, scoring.times), scoring.with_times(times)
     field = found.field

@@ -83,6 +83,7 @@ def error(memory: Memory, step: Step, tolerance: Number) -> Number:
             value = memory.load("value", k)
             leaving = ((value <= rails[0]) | (value >= rails[1])) & (old * new < 0.0)
             miss += where(leaving, minimum(abs(old), abs(new)), 0.0)
+        miss -= miss * memory.load("leeway", k)
         worst.value, total.value = maximum(miss, worst.value), total.value + miss
     largest = folded(
         where(total.value < math.inf, worst.value, math.inf), maximum, memory.plan.lanes

@@ -1,8 +1,9 @@
 """Many boards at once: each trial is a lane, and a bank of lanes steps together."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -35,14 +36,19 @@ Arrays = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Runs any of a design's trials. Everything that a worker needs is in here, so it can be sent anywhere."""
+    """Runs any of a design's trials. Everything that a worker needs is in here, so it can be sent anywhere.
+
+    With `points` (trial, coordinate), every trial is the `one` board, at each of them. None is the nominal board.
+    """
 
     design: Design
     schematic: Schematic
     seed: int
+    points: Floats | None = None
+    one: int | None = 0
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"design": self.design, "schematic": self.schematic, "seed": self.seed}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
     def watched(self) -> tuple[str, ...]:
@@ -70,17 +76,36 @@ class Batch:
     def _speed(self) -> Callable[[Floats, Floats], Floats]:
         return self.scoring.speedometer(self.sampling[0][self.sampling[1]])
 
-    def board(self, numbers: int | NDArray[np.int64]) -> Board:
-        return self.schematic.drawn(self.seed, numbers)
+    def boards(self, trials: NDArray[np.int64]) -> tuple[Board, Floats | None]:
+        """With their points, unless all are at the design's own."""
+        design, schematic = self.design, self.schematic
+        if self.points is None and not design.varied:
+            return schematic.drawn(self.seed, trials), None
+        points = design.points(trials) if self.points is None else self.points.take(trials, axis=0, mode="clip")
+        ambient = design.space.ambient(points)
+        if self.points is None:
+            return schematic.drawn(self.seed, trials, ambient), points
+        return schematic.build(ambient=ambient) if self.one is None else schematic.drawn(
+            self.seed, self.one, ambient
+        ), points
+
+    def at(self, points: Floats) -> "Batch":
+        """What it has worked out about its signals stays."""
+        other = copy.copy(self)
+        vars(other).update(vars(self), points=points)
+        return other
 
     def until(self, end: float) -> "Batch":
-        return replace(self, design=self.design.until(end))
+        design = self.design.until(end)
+        if self.points is not None:
+            design = design.driven_by(design.stimulus.frozen(self.one or 0))
+        return replace(self, design=design)
 
     def stepping(self) -> Stepping:
         """Trials go one by one, with error control, where a bank's noise would fill the memory."""
         if self._alone:
             return Stepping(single=False)
-        return pilot.choose(self.design, self.schematic, self.seed, bool(self.watched))
+        return pilot.choose(self.design, self.boards, self.schematic, bool(self.watched))
 
     @cached_property
     def _alone(self) -> bool:
@@ -90,8 +115,11 @@ class Batch:
         """Each array's first axis is the trial. A bank that is not full is filled with the trials after its last."""
         (times, keeps, _), width = self.sampling, 1 if self._alone else pilot.lanes_for(self.schematic, stepping)
         numbers = np.append(trials, trials[-1] + 1 + np.arange(-len(trials) % width)).astype(np.int64)
-        board, design = self.board(numbers), pilot.tightened(self.design) if stepping.tighter else self.design
-        machine = Machine(design, board, width, len(numbers), bool(self.watched))
+        (board, points), design = (
+            self.boards(numbers),
+            pilot.tightened(self.design) if stepping.tighter else self.design,
+        )
+        machine = Machine(design, board, width, len(numbers), bool(self.watched), points)
         rails, banks = self._rails(board, len(numbers)), []
         for lanes in (slice(first, first + width) for first in range(0, len(numbers), width)):
             for even in dict.fromkeys((stepping.even, 0.0)):
@@ -105,6 +133,8 @@ class Batch:
                 )
                 if (bank.roughness <= stepping.roughest).all() and not bank.outcome.any():
                     break
+            if design.network.filtered_loop:
+                self._test_poles(bank, board)
             with np.errstate(all="ignore"):  # Lanes that stopped hold anything.
                 lowest, highest = (bank.watched(name, self.watched) for name in ("lowest", "highest"))
                 bottom, top = rails[..., lanes]
@@ -113,10 +143,20 @@ class Batch:
                 found = self._scored(bank, board, numbers[lanes]) | {
                     "headroom": (room / (top - bottom)).astype(np.float16).T
                 }
+                if self.points is not None:
+                    found["volts"] = np.where(clipped, 0.0, room).T
             for values in found.values() if bank.outcome.any() else ():
                 values[bank.outcome != at.RUNNING] = np.nan
             banks.append(found | {"outcome": bank.outcome.astype(np.int8), "clipped": clipped.T})
         return {name: values[: len(trials)] for name, values in joined(banks).items()}
+
+    def _test_poles(self, bank: Bank, board: Board) -> None:
+        """Stops the lanes whose loop through filters is unstable at any checkpoint."""
+        (times, keeps, _), scales = self.sampling, unit_scales(board)[1]
+        kept = bank.weights[nearest(times[keeps], np.linspace(0, self.design.stimulus.duration, _CHECKPOINTS + 1))]
+        weights = np.nan_to_num(np.moveaxis(kept, 1, 2).reshape(-1, *scales.shape) / scales)
+        growth = self.design.system.filter_poles(weights).real.max(axis=1).reshape(len(kept), -1)
+        bank.outcome[(growth > 0).any(axis=0) & (bank.outcome == at.RUNNING)] = at.LOOP_UNSTABLE
 
     def _scored(self, bank: Bank, board: Board, numbers: NDArray[np.int64]) -> Arrays:
         (times, keeps, places), scoring, stimulus = self.sampling, self.scoring, self.design.stimulus

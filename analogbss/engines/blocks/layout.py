@@ -32,7 +32,8 @@ STATUS = (
     "sign_after",
 )
 # For each state. `carry` is what its sum has lost to rounding, and `overshoot` how far past a rail it went.
-ADAMS = ("value", "slope", "first", "second", "carry", "rise", "new_slope", "overshoot")
+# `leeway` is the share of its error that is not held against a step.
+ADAMS = ("value", "slope", "first", "second", "carry", "rise", "new_slope", "overshoot", "leeway")
 # For each node. From `bottom` down and from `top` up, it is at a rail.
 WATCH = ("lowest", "highest", "first_contact", "dwell", "bottom", "top")
 

@@ -50,11 +50,28 @@ class Bank:
 
 
 class Machine:
-    """A board, or an array of `trials` of them, to be run `lanes` at a time."""
+    """A board, or an array of `trials` of them, to be run `lanes` at a time.
 
-    def __init__(self, design: Design, board: Board, lanes: int = 1, trials: int = 1, watching: bool = True) -> None:
+    `points` (trial, coordinate) gives each trial its own level and mixing. The board is already at their ambient.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        board: Board,
+        lanes: int = 1,
+        trials: int = 1,
+        watching: bool = True,
+        points: Floats | None = None,
+    ) -> None:
+        self.factors = (
+            None if points is None else design.space.factors(points, design.stimulus) / design.stimulus.factors
+        )
         self.design, self.board, self.lanes = design, board, lanes
         self.lowered = lower(accuracy.without_idle_slew_limits(design, board), design.stimulus, lanes, watching)
+        for node in board.diagram.filters:
+            place = self.lowered.placement.places_of(node)
+            self.lowered.view(self.lowered.image, "leeway")[place] = accuracy.leeway(design, board.diagram[node].rate)
         # A fresh array costs more in page faults than a bank's steps do in filling it.
         self._room = functools.cache(lambda purpose, shape, dtype: aligned(shape, dtype))
         self.loop = Loop.of(board, trials) if board.diagram.feedback else None
@@ -85,7 +102,14 @@ class Machine:
             np.append(times, np.inf),
         )
         clock = self._clock(dtype, even_step, log_size=entries, own_waves=len(random), next_sample=times[0])
-        advance = stepper.advance(plan, kind_of(dtype), stimulus.drive.outline, bool(len(random))).bind(
+        factors = (
+            np.empty(0, dtype)
+            if self.factors is None
+            else self.factors[first : first + lanes].T.astype(dtype, order="C")
+        )
+        advance = stepper.advance(
+            plan, kind_of(dtype), stimulus.drive.outline, bool(len(random)), bool(factors.size)
+        ).bind(
             *(
                 memory,
                 lowered.placement.table,
@@ -93,7 +117,7 @@ class Machine:
                 clock,
                 noise.sequence() if plan.noisy else times,
             ),
-            *(times, keeps.astype(np.int64), outputs, weights, log_times, log, random, differences),
+            *(times, keeps.astype(np.int64), outputs, weights, log_times, log, random, differences, factors),
             int(_WORK_PER_CALL * plan.pack / len(plan.nodes) / (1 + lanes / 8)),
         )
         outcome, stop_time, roughness = (

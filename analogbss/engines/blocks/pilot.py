@@ -6,12 +6,15 @@ need not find the edges of each lane's comparators. No single step shows that th
 
 import functools
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from analogbss.circuit.board import Schematic
+from analogbss.circuit.board import Board, Schematic
 from analogbss.design.design import Design
+from analogbss.engines import accuracy
 from analogbss.engines.blocks.machine import Bank, Machine
 from analogbss.engines.boards import unit_scales
 from analogbss.signals.waves import SAMPLES_PER_PERIOD, Floats
@@ -62,13 +65,19 @@ def tightened(design: Design) -> Design:
     return design.model_copy(update={"solver": solver})
 
 
-def choose(design: Design, schematic: Schematic, seed: int, watching: bool) -> Stepping:
+def choose(
+    design: Design,
+    boards: Callable[[NDArray[np.int64]], tuple[Board, Floats | None]],
+    schematic: Schematic,
+    watching: bool,
+) -> Stepping:
+    """`boards` gives those of some trials, with their points."""
     stimulus, tolerance = design.stimulus, design.solver.tolerance
     stepping = Stepping(single=stimulus.condition <= _SINGLE_PRECISION_CONDITION * 1e4 * tolerance)
     lanes, end = lanes_for(schematic, stepping), np.array([stimulus.duration])
-    board = schematic.drawn(seed, np.arange(max(lanes, _PILOTS)))
+    board, points = boards(np.arange(max(lanes, _PILOTS)))
     usual, exact = (
-        Machine(each, board, width, max(lanes, _PILOTS), watching)
+        Machine(each, board, width, max(lanes, _PILOTS), watching, points)
         for each, width in ((design, lanes), (tightened(design), min(lanes, _PILOTS)))
     )
 
@@ -87,7 +96,7 @@ def choose(design: Design, schematic: Schematic, seed: int, watching: bool) -> S
     )
     references, needed, least = (128, 256, 512) if sampled else (115, 231, 463), 0.0, math.inf
     for count in () if jumps else _FOR_FILES if sampled else _FOR_TONES:
-        if count < needed:
+        if count < max(needed, stimulus.period / accuracy.longest_even_step(design)):
             continue
         bank, weights = run(usual, stimulus.period / count)
         finer = reference(next(more for more in references if more >= _FINER * count))

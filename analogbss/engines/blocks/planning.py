@@ -41,6 +41,11 @@ class Placement:
     members: tuple[tuple[str, ...], ...]
     table: NDArray[np.int32]
 
+    def places_of(self, state: str) -> list[int]:
+        """Among the states. The last of a group also fills the rest of its pack."""
+        names = (name for names in self.members[: len(self.plan.integrators)] for name in names)
+        return [k for k, name in enumerate(names) if name == state]
+
 
 @functools.lru_cache(maxsize=64)
 def placement(
@@ -76,7 +81,7 @@ class _Planner:
         feeding, shown = diagram.upstream(diagram.feedback), diagram.upstream(diagram.outputs)
         poles = [block for name, block in self.blocks.items() if name.endswith(POLE)]
         order = sorted(diagram.order, key=lambda block: block.name not in feeding)
-        for block in (*diagram.of_kind("integrator"), *poles, *order):
+        for block in (*diagram.states, *poles, *order):
             name, integrates, traits = block.name, KINDS[block.kind].integrates, self.traits[block.name]
             phase = at.FEEDING if name in feeding or name.endswith(POLE) else at.SHOWN if name in shown else at.LEARNING
             phase = -1 if integrates else at.LOOPED if name in self.looped else phase
@@ -85,7 +90,7 @@ class _Planner:
                 0 if integrates or name.endswith(POLE) else 1 + max((levels.get(node, 0) for node in before), default=0)
             )
             # A pack takes blocks that differ, and gives each the parameters that it lacks at their ideal values.
-            form = (len(block.inputs), traits) if self.lanes > 1 else "reset_rate" in traits.stage
+            form = (len(block.reads), traits) if self.lanes > 1 else ("reset_rate" in traits.stage, block.switches)
             kind = "input" if block.kind == "control" else block.kind
             sets[phase, levels[name], kind, block.curve, name in diagram.feedback, form].append(name)
         return {key: sets[key] for key in sorted(sets, key=lambda key: key[:2])}
@@ -142,7 +147,7 @@ class _Planner:
         feedback = tuple((self.guesses[node], self.rows[node]) for node in diagram.feedback)
         weights = [self.rows[node] if node else -1 for row in diagram.weights for node in row]
         tables = {
-            "outputs": self._tabled([self.rows[node] for node in diagram.outputs]),
+            "outputs": self._tabled([self.rows[node] for node in diagram.sampled]),
             "weights": self._tabled(weights),
             "feedback": self._tabled([row for _, row in feedback]),
             "paths": self._tabled([each for walk in walks for each in walk]),
@@ -159,7 +164,7 @@ class _Planner:
             integrators=tuple(group for group in groups if group.phase < 0),
             fields=fields,
             tables=tables,
-            outputs=len(diagram.outputs),
+            outputs=len(diagram.sampled),
             weights=len(weights),
             feedback=feedback,
             paths=walks,
@@ -186,7 +191,7 @@ class _Planner:
             return [{ONE: at.UNITY, ANNEAL: at.GATE}.get(block.name, at.CHANNELS + block.channel)]
         rows = self.states if block.name.endswith(POLE) else self.rows
         guessed = self.guesses if block.name in self.looped else {}
-        return [guessed.get(node) or rows[node] for node in block.inputs] + [at.UNITY] * (pins - len(block.inputs))
+        return [guessed.get(node) or rows[node] for node in block.reads] + [at.UNITY] * (pins - len(block.reads))
 
     def _group(
         self, key: tuple[Any, ...], names: tuple[str, ...], first: int, slopes: tuple[tuple[int, int], ...]
@@ -199,7 +204,7 @@ class _Planner:
             fields |= {each: self._field(len(names), fields[name].varies) for each in _DERIVED.get(name, ())}
         if curve == "sign":
             fields["argument"] = self._field(len(names))
-        pins = max(len(block.inputs) for block in blocks)
+        pins = max(len(block.reads) for block in blocks)
         inputs = tuple(zip(*(self._sources(block, pins) for block in blocks), strict=True))
         table = self._tabled([*(row for rows in inputs for row in rows), *map(noise.delay, names)])
         return Group(

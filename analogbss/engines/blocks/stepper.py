@@ -49,13 +49,15 @@ _SAME = 1e-7  # Steps that differ by less than this share are equal but for roun
 
 
 @generated
-def advance(kernel: Kernel, plan: Plan, kind: str, outline: Outline, own_waves: bool) -> Number:
+def advance(kernel: Kernel, plan: Plan, kind: str, outline: Outline, own_waves: bool, own_gains: bool) -> Number:
     """Takes up to a given number of steps, and returns whether there are more to take."""
-    return _Stepper(kernel, plan, kind, outline, own_waves).run()
+    return _Stepper(kernel, plan, kind, outline, own_waves, own_gains).run()
 
 
 class _Stepper:
-    def __init__(self, kernel: Kernel, plan: Plan, kind: str, outline: Outline, own_waves: bool) -> None:
+    def __init__(
+        self, kernel: Kernel, plan: Plan, kind: str, outline: Outline, own_waves: bool, own_gains: bool
+    ) -> None:
         self.kernel, self.plan, self.memory, self.driver = (
             kernel,
             plan,
@@ -71,7 +73,8 @@ class _Stepper:
         self.log_times, self.log = kernel.array_argument(), kernel.array_argument(kind)
         # Each random wave, with the row of the table at which each lane's difference from its samples starts.
         self.random, self.differences = kernel.array_argument(INTEGER), kernel.array_argument(kind)
-        self.most_steps, self.own_waves = kernel.argument(), own_waves
+        self.factors = kernel.array_argument(kind)  # (wave, channel, lane): on the gains of the mixing.
+        self.most_steps, self.own_waves, self.own_gains = kernel.argument(), own_waves, own_gains
 
     def run(self) -> Number:
         kernel, clock = self.kernel, self.clock
@@ -161,22 +164,30 @@ class _Stepper:
         return Step(*(variable.value.to(self.memory.kind) for variable in found[:-1])), found[-1].value
 
     def _drive(self, frame: Frame, t: Number) -> dict[str, Number]:
-        inputs, channels, lanes = self.driver.inputs(t), self.driver.outline.channels, self.plan.lanes
+        kernel, outline, lanes = self.kernel, self.driver.outline, self.plan.lanes
+        waves, channels = kernel.array(len(outline.forms)), outline.channels
+        inputs = self.driver.inputs(t, waves)
         frame.write(at.UNITY, 1.0, 1)
         frame.write(at.GATE, inputs.gate, 1)
-        if lanes == 1 and not self.own_waves:
+        if lanes == 1 and not self.own_waves and not self.own_gains:
             frame.write(at.CHANNELS, inputs.x, channels)
             return {CONNECTED: inputs.connected, RESETTING: inputs.resetting}
         shared = inputs.x.to(self.memory.kind)
-        x = [self.kernel.variable(self.memory.lanes(shared[channel])) for channel in range(channels)]
-        for k in self.kernel.range(0, self.clock.own_waves) if self.own_waves else ():
+        x = [kernel.variable(self.memory.lanes(0.0 if self.own_gains else shared[k])) for k in range(channels)]
+
+        def mix(wave: Number, gains: Number, value: Number) -> None:
+            for k in range(channels):
+                factor = self.factors.load((wave * channels + k) * lanes, lanes) if self.own_gains else 1.0
+                x[k].value += gains[k] * value * factor
+
+        for wave in kernel.each(0, outline.mixed, most_unrolled=8) if self.own_gains else ():
+            mix(wave, (self.driver.gains(wave, t) * waves[wave]).to(self.memory.kind), 1.0)
+        for k in kernel.range(0, self.clock.own_waves) if self.own_waves else ():
             sample, along = self.driver.position(wave := self.random[2 * k], t)
             before, after = (
                 self.differences.load((self.random[2 * k + 1] + sample + j) * lanes, lanes) for j in (0, 1)
             )
-            gains, value = self.driver.gains(wave, t), before + along * (after - before)
-            for channel in range(channels):
-                x[channel].value += gains[channel] * value
+            mix(wave, self.driver.gains(wave, t), before + along * (after - before))
         for channel in range(channels):
             frame.write(at.CHANNELS + channel, x[channel].value, 1)
         return {CONNECTED: inputs.connected, RESETTING: inputs.resetting}

@@ -93,13 +93,13 @@ def form_of(block: Block) -> Form:
 
 
 def text_of(block: Block) -> str:
-    return f"{number(block.rate)} " * (block.rate != 1) + KINDS[block.kind].text
+    return f"{number(block.rate)} " * (block.kind == "integrator" and block.rate != 1) + KINDS[block.kind].text
 
 
 def returning(diagram: Diagram) -> set[tuple[str, str]]:
     """The connections (from, to) that close loops. Each leaves an integrator or a summer that is named as feedback."""
     index = {node: k for k, node in enumerate(diagram.by_name)}
-    links = [(node, block.name) for block in diagram.blocks for node in block.inputs]
+    links = [(node, block.name) for block in diagram.blocks for node in block.reads]
     ends = [index[source] for source, _ in links], [index[reader] for _, reader in links]
     graph = csr_matrix((np.ones(len(links)), ends), shape=(len(index), len(index)))
     loop = dict(zip(index, connected_components(graph, connection="strong")[1].tolist(), strict=True))
@@ -108,7 +108,7 @@ def returning(diagram: Diagram) -> set[tuple[str, str]]:
         (source, reader)
         for source, reader in links
         if loop[source] == loop[reader]
-        and (diagram[source].kind == "integrator" or (source in diagram.feedback and reader in instant))
+        and (KINDS[diagram[source].kind].integrates or (source in diagram.feedback and reader in instant))
     }
 
 
@@ -126,10 +126,12 @@ def signal_symbols(diagram: Diagram, only: Iterable[str] | None = None) -> list[
     loops = returning(diagram)
 
     def pin(block: Block, position: int) -> Pin:
+        if position < 0:
+            return Pin(block.switches[position], "if", label_of(block.switches[position]))
         source = diagram[block.inputs[position]]
         returns, outside = (source.name, block.name) in loops, source.name not in chosen
         named = source.kind == "control" or (source.kind == "integrator" and (outside or (crowded and returns)))
-        gain = gain_text(block.gains[position]) if block.gains else ""
+        gain = gain_text(block.gains[position]) if block.gains and block.kind != "detector" else ""
         return Pin(
             source.name,
             "" if block.kind == "shaper" and gain == "+" else gain,
@@ -141,7 +143,11 @@ def signal_symbols(diagram: Diagram, only: Iterable[str] | None = None) -> list[
         Symbol(
             block.name,
             form_of(block),
-            tuple(pin(block, position) for position in range(len(block.inputs))),
+            tuple(
+                pin(block, position)
+                for position in range(-len(block.switches), len(block.inputs))
+                if position < 0 or block.inputs[position] != block.name or block.kind != "detector"
+            ),
             label_of(block.name),
             text_of(block),
             nodes=(block.name,),

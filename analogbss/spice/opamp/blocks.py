@@ -5,12 +5,15 @@ from collections.abc import Callable
 
 from analogbss.circuit.blocks import Stage, differs
 from analogbss.circuit.blocks.integrator import CONNECTED, RESETTING
+from analogbss.circuit.blocks.modulator import NOISE_GAIN
 from analogbss.circuit.board import Board
 from analogbss.circuit.draws import Value
 from analogbss.circuit.shapers import BETA, RESISTOR, trim_of
 from analogbss.signals.stimulus import Stimulus
+from analogbss.spice import behavioral
 from analogbss.spice.behavioral import mixture_node
 from analogbss.spice.cell import AT_REST, Cell
+from analogbss.spice.chopper import add_chopper
 from analogbss.spice.deck import Deck, number
 from analogbss.spice.level import circuit_for
 from analogbss.spice.opamp.chips import Amplifier, Site
@@ -23,7 +26,9 @@ _CLAMP = 100.0  # Siemens, past the knee.
 def add_block(deck: Deck, board: Board, stage: Stage, stimulus: Stimulus) -> dict[str, Value]:
     """No state needs a .ic line, which could not reach inside a vendor's op-amp: switches set them at the start."""
     block = stage.block
-    site = Site(deck, stage, board.schematic.part(block), stimulus, board.trial)
+    if block.kind == "detector":  # Its rectifiers are one module, which follows the block's own law.
+        return behavioral.add_block(deck, board, stage, stimulus)
+    site = Site(deck, stage, board.schematic.part(block), stimulus, board.trial, board.ambient)
     circuit_for(block, _CIRCUITS, "opamp")(site)
     return {}
 
@@ -56,11 +61,12 @@ def _integrator(site: Site) -> None:
     offset = 0.0 if site.part.model else stage.figures.get("input_offset", 0.0)
     switched = stimulus.switched and stage.block.learns
     junction, held = site.name("junction") if switched else point, f"v({site.out},{point})"
-    _input_resistors(site, junction)
+    chopped = _chopper(site, junction) if stage.block.switches else junction
+    _input_resistors(site, chopped, junction)
     deck.C(site.name("feedback"), site.out, point, number(capacitor))
     if differs(stage.leakage):
         site.resistor("leak", site.out, point, 1 / (stage.leakage * capacitor))
-    _drift(site, junction, capacitor)
+    _drift(site, chopped, capacitor)
     if stage.limited:
         knees = f"max({number(stage.low - offset)},min({number(stage.high - offset)},{held}))"
         site.current("clamp", site.out, point, f"{number(_CLAMP)}*({held}-{knees})")
@@ -77,7 +83,29 @@ def _integrator(site: Site) -> None:
         site.resistor("reset_feedback", site.out, tap, ohms)
         _switch(site, "reset", tap, point, RESETTING, max(_SWITCH, 1e3 / ohms))
     amplifier = Amplifier(offset, stage.figures.get("bias_current", 0.0), stage.lag, stage.slew)
+    if leakage := stage.figures.get("leakage_current"):
+        deck.I(site.name("off"), point, _GROUND, number(leakage))
     site.opamp("amp", _GROUND, point, site.out, amplifier)
+
+
+def _chopper(site: Site, junction: str) -> str:
+    """Returns the node at which the switched resistors meet."""
+    chopped, stage = site.name("chopped"), site.stage
+    add_chopper(site.deck, site.name("switch"), stage, chopped, junction, -stage.injection * stage.feedback)
+    return chopped
+
+
+def _modulator(site: Site) -> None:
+    """An inverting amplifier of gain one, which becomes a follower when its + input is switched to the signal."""
+    stage, point, plus = site.stage, site.name("sum"), site.name("plus")
+    (a, b), size = stage.block.inputs, abs(float(stage.gains[0]))
+    side = f"max(-1,min(1,{number(math.copysign(stage.steepness, stage.steepness * stage.gains[0]))}*v({b})))"
+    # The two resistors make a gain of −k, and the switch's share of the signal one of +k.
+    site.deck.B(plus, plus, _GROUND, v=f"{{{number(size / (1 + size))}*v({a})*(1+{side})}}")
+    site.resistor("in", a, point, RESISTOR)
+    site.resistor("feedback", site.out, point, RESISTOR * size)
+    amplifier = Amplifier(stage.offset / (1 + size), 0.0, stage.lag / NOISE_GAIN, stage.slew, _rails(stage), NOISE_GAIN)
+    site.opamp("amp", plus, point, site.out, amplifier)
 
 
 def _drift(site: Site, junction: str, capacitor: Value) -> None:
@@ -99,7 +127,7 @@ def _drift(site: Site, junction: str, capacitor: Value) -> None:
 
 def _tanh(site: Site) -> None:
     """An inverting amplifier drives one base of a pair, and a difference amplifier reads the two collectors."""
-    stage, deck, trim = site.stage, site.deck, trim_of(site.stage)
+    stage, deck, trim = site.stage, site.deck, trim_of(site.stage, site.ambient)
     point, base, tail, left, right = map(site.name, ("sum", "base", "tail", "c1", "c2"))
     _define_junctions(deck)
     site.resistor("in", _shaper_input(site), point, RESISTOR)
@@ -162,10 +190,11 @@ def _define_junctions(deck: Deck) -> None:
     deck.include_definitions({f".model {name}": f".model {name} {figures}" for name, figures in models.items()})
 
 
-def _input_resistors(site: Site, junction: str) -> None:
-    for k, (node, ohms) in enumerate(zip(site.stage.block.inputs, site.stage.resistors, strict=True), 1):
+def _input_resistors(site: Site, junction: str, steady: str | None = None) -> None:
+    block = site.stage.block
+    for k, (node, ohms) in enumerate(zip(block.inputs, site.stage.resistors, strict=True), 1):
         if ohms < math.inf:
-            site.resistor(f"in{k}", node, junction, ohms)
+            site.resistor(f"in{k}", node, steady if steady and k > len(block.inputs) - block.steady else junction, ohms)
 
 
 def _switch(site: Site, name: str, a: str, b: str, control: str, siemens: Value = _SWITCH) -> None:
@@ -185,6 +214,7 @@ _CIRCUITS: dict[str, Callable[[Site], None]] = {
     "input": lambda site: site.module(mixture_node(site.stage.block)),
     "multiplier": lambda site: site.multiplier(*site.stage.block.inputs),
     "divider": lambda site: site.module(*site.stage.block.inputs),
+    "modulator": _modulator,
     "summer": _summer,
     "integrator": _integrator,
     "tanh": _tanh,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from PySpice.Spice.Netlist import SubCircuit
 
+from analogbss.circuit.ambient import Ambient
 from analogbss.circuit.blocks import KINDS, Stage, differs
 from analogbss.circuit.board import Board
 from analogbss.circuit.draws import Value
@@ -35,6 +36,7 @@ def prepare(deck: Deck, board: Board) -> None:
                 f"hardware.scale.{node}: a transistor pair on ±{supply:g} V cannot give {abs(stage.scale):g} V a unit. "
                 f"Pin it at {most:g} or less."
             )
+    supply *= 1 + float(board.ambient.supply)
     deck.V("cc", "vcc", deck.gnd, f"DC {number(supply)}")
     deck.V("ee", "vee", deck.gnd, f"DC {number(-supply)}")
 
@@ -66,6 +68,7 @@ class Site:
     part: BlockPart
     stimulus: Stimulus
     trial: int
+    ambient: Ambient
 
     @property
     def out(self) -> str:

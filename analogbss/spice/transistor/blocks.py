@@ -11,12 +11,14 @@ from dataclasses import dataclass, field
 from PySpice.Spice.Netlist import SubCircuit
 
 from analogbss.circuit.blocks import KINDS, Stage, differs
+from analogbss.circuit.blocks.base import LOGIC_GAIN
 from analogbss.circuit.blocks.integrator import CONNECTED, RESETTING
 from analogbss.circuit.board import Board
 from analogbss.circuit.draws import Value
 from analogbss.errors import InputError
 from analogbss.signals.stimulus import Stimulus
 from analogbss.spice.behavioral import cell_name
+from analogbss.spice.chopper import add_chopper
 from analogbss.spice.deck import Deck
 from analogbss.spice.level import circuit_for
 from analogbss.spice.transistor import process
@@ -46,6 +48,7 @@ _WIDEST_CLAMP = 300.0
 
 _ABOUT = {
     "multiplier": "A Gilbert multiplier with pre-distortion",
+    "modulator": "A Gilbert multiplier, of which a comparator drives one side",
     "summer": "Transconductors into one resistor",
     "integrator": "An OTA-C integrator: transconductors into one capacitor",
     "tanh": "A preamplifier and a bipolar pair",
@@ -113,7 +116,9 @@ class _Circuit:
 
 
 def _multiplier(circuit: _Circuit) -> float:
-    (gain,), (offset_a, offset_b) = circuit.stage.gains, circuit.stage.input_offsets
+    (gain,), (offset_a, offset_b) = circuit.stage.gains, circuit.stage.input_offsets or (0.0, 0.0)
+    if circuit.stage.block.kind == "modulator":
+        gain = gain * circuit.stage.steepness / LOGIC_GAIN
     span_a, span_b = (linear_span(circuit.peak(pin)) for pin in "ab")
     circuit.pair("a", "a", "low high", span_a, offset=offset_a)
     circuit.cell("diodes", "predistortion", "low high")
@@ -137,7 +142,9 @@ def _transconductors(circuit: _Circuit) -> float:
 
 def _shaper(circuit: _Circuit) -> float:
     stage, peak = circuit.stage, circuit.peak("a")
-    gain, steepness, offset = float(stage.gains[0]), stage.steepness, stage.input_offsets[0]
+    gain, steepness, offset = float(stage.gains[0]), float(stage.steepness), stage.input_offsets[0]
+    if stage.block.curve == "tanh":  # The simulator flattens the pair with kT/q itself.
+        steepness *= float(circuit.board.ambient.thermal_voltage) / THERMAL_VOLTAGE
     sharp = _SIGN_STEEPNESS / (peak or 1.0)
     bases = _amplifier(circuit, abs(steepness) if stage.block.curve == "tanh" else sharp)
     if stage.block.curve != "abs":
@@ -172,7 +179,7 @@ def _fold(circuit: _Circuit, out: str) -> tuple[float, float]:
     The loads allow for both: a badly conditioned loop feels a gain error of one part in a thousand.
     """
     circuit.cell("fold", "fold", f"plus minus {out}")
-    bipolar = circuit.stage.block.kind in ("multiplier", "shaper")
+    bipolar = circuit.stage.block.kind in ("multiplier", "modulator", "shaper")
     shunt = BIAS * (2.5 / circuit.early + bipolar / BIPOLAR_EARLY)  # At each folding node.
     transconductance, cascode = 2 * 1.5 * BIAS / OVERDRIVE, 1.5 * BIAS / circuit.early
     return 2 * BIAS * (1 - shunt / transconductance), (shunt + cascode) * cascode / transconductance
@@ -193,7 +200,17 @@ def _resistor_load(circuit: _Circuit, full_scale: float) -> None:
 def _capacitor_load(circuit: _Circuit, full_scale: float, stimulus: Stimulus) -> None:
     switched = stimulus.switched and circuit.stage.block.learns
     driven = "ota" if switched else "out"
-    stage, farads = circuit.stage, _fold(circuit, driven)[0] / full_scale
+    stage = circuit.stage
+    if stage.block.switches:  # The chopper stands outside the cell, between these two pins.
+        if stage.block.steady:
+            raise InputError(
+                f'The transistor level cannot switch only some inputs of {stage.block.name}. Anneal by "multiplier".'
+            )
+        circuit.pins |= {
+            pin: f"{stage.block.name}__{pin}" for pin in ("chopped", "ota") if pin == "chopped" or switched
+        }
+        driven = "chopped"
+    farads = _fold(circuit, driven)[0] / full_scale
     circuit.element("C", "state", "out 0", farads)
     _clamp(circuit, _WIDEST_CLAMP)
     if differs(stage.offset):
@@ -233,7 +250,12 @@ def _drive_switches(deck: Deck) -> None:
             deck.VCVS(gate, gate, "vee", signal, deck.gnd, "{2*supply}")
 
 
-_CORES = {"multiplier": _multiplier, "summer": _transconductors, "integrator": _transconductors}
+_CORES = {
+    "multiplier": _multiplier,
+    "modulator": _multiplier,
+    "summer": _transconductors,
+    "integrator": _transconductors,
+}
 _CORES |= dict.fromkeys(("tanh", "sign", "abs"), _shaper)
 
 
@@ -250,6 +272,9 @@ def add_block(deck: Deck, board: Board, stage: Stage, stimulus: Stimulus) -> dic
             _drive_switches(deck)
     else:
         _resistor_load(circuit, full_scale)
+    if block.switches:
+        joined, farads = circuit.pins.get("ota", block.name), circuit.parameters["c_state"]
+        add_chopper(deck, f"{block.name}__switch", stage, circuit.pins["chopped"], joined, stage.injection * farads)
     deck.place(
         block.name, cell_name(block), _ABOUT[block.curve or block.kind], circuit.pins, circuit.parameters, circuit.fill
     )

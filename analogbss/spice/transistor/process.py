@@ -3,6 +3,7 @@
 import functools
 from pathlib import Path
 
+from analogbss.circuit.ambient import USUAL
 from analogbss.circuit.blocks.base import DEFAULT_FULL_SCALE
 from analogbss.circuit.board import Board
 from analogbss.errors import InputError
@@ -11,7 +12,7 @@ from analogbss.spice.deck import Deck, number
 BIAS = 10e-6  # The current in each side of a pair.
 BETA = 200.0
 BIPOLAR_EARLY = 100.0
-THERMAL_VOLTAGE = 0.025865  # At SPICE's 27 °C.
+THERMAL_VOLTAGE = float(USUAL.thermal_voltage)
 THRESHOLD = 0.5
 OVERDRIVE = 0.15  # Of tails, mirrors and cascodes.
 INPUT_OVERDRIVE = 0.1
@@ -92,7 +93,8 @@ def prepare(deck: Deck, board: Board) -> None:
     deck.raw_spice += "\n" + "".join(f".param {name}={number(value)}\n" for name, value in figures.items())
     deck.raw_spice += "\n" + _CELLS.read_text(encoding="utf-8")
     deck.section("Supplies and bias")
-    deck.V("dd", "vdd", deck.gnd, "{supply}")
-    deck.V("ee", "vee", deck.gnd, "{-supply}")
+    applied = number(1 + board.ambient.supply)  # The cells stay sized for their own supply.
+    deck.V("dd", "vdd", deck.gnd, f"{{{applied}*supply}}")
+    deck.V("ee", "vee", deck.gnd, f"{{-{applied}*supply}}")
     deck.I("reference", "vdd", "bias_n", "{ibias}")
     deck.X("bias", "bias", "bias_n")

@@ -88,6 +88,8 @@ def _inputs(design: Design) -> Iterator[Ladder]:
     """AC coupling; and as many sensors as there are sources, each in the place and polarity of its loudest."""
     if design.recording and design.recording.coupling == "dc" and design.network.cautions(design.stimulus):
         yield [{"recording.coupling": "ac"}]
+    elif design.network.cautions(design.stimulus) and design.network.separates:
+        yield [{"frontend.highpass": show(30 / design.stimulus.duration / (2 * math.pi), "Hz", 1)}]
     if design.network.model_fields_set & {"initial"} and design.diagram.feedback:
         yield [{"network.initial": np.zeros_like(design.network.model_dump()["initial"]).tolist()}]
     mixing = design.mixing

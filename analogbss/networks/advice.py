@@ -47,6 +47,8 @@ def _scattered(stimulus: Stimulus) -> Floats:
 
 
 def offset_caution(stimulus: Stimulus) -> str:
+    if stimulus.coupling:
+        return ""
     x = stimulus.inputs(_scattered(stimulus))
     channel = int(np.argmax(np.abs(x.mean(axis=0)) - 0.1 * x.std(axis=0)))
     mean = float(x[:, channel].mean())

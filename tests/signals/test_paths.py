@@ -109,9 +109,8 @@ def test_the_poles_of_the_taps_are_judged(weight, stable):
 
 
 def test_taps_that_learn_their_way_into_instability_stop_the_run():
-    design = tones(
-        "herault-jutten", [[0.3, 1], [1, 0.3]], 0.5, network__rate=300, network__taps={"count": 2, "corner": 30}
-    )
+    changes = {"network__taps": {"count": 2, "corner": 200}, "mixing__delay": [[0, 1e-3], [2e-3, 0]]}
+    design = tones("herault-jutten", [[1, 0.9], [0.9, 1]], 0.3, network__rate=300, **changes)
     assert {ab.simulate(design, engine).outcome for engine in ("ode", "blocks")} == {"loop-unstable"}
     assert ab.montecarlo(design, 1).failure_shares["loop-unstable"] == 1
 

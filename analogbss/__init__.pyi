@@ -6,6 +6,7 @@ from .analysis.converter import transfer_curve as transfer_curve
 from .analysis.identify import identify as identify
 from .analysis.loop import loop_analysis as loop_analysis
 from .analysis.montecarlo import montecarlo as montecarlo
+from .analysis.optimize import optimize as optimize
 from .analysis.simulate import netlist as netlist
 from .analysis.simulate import simulate as simulate
 from .analysis.sweep import sweep as sweep
@@ -29,6 +30,7 @@ from .networks.equation import law as law
 from .report.drawing import diagram_figure as diagram_figure
 from .report.drawing import plot_diagram as plot_diagram
 from .report.montecarlo import plot_yield as plot_yield
+from .report.optimize import plot_front as plot_front
 from .report.plots import plot_signals as plot_signals
 from .report.plots import plot_weights as plot_weights
 from .report.sweep import plot_sweep as plot_sweep

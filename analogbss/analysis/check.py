@@ -192,6 +192,8 @@ def check(
             found += _elsewhere(other, look, found, level, trial)
         notes.append(f"The engines ran at the worst of {worst.runs:,} points: {described(worst.points[0])}.")
         worst = _confirmed(worst, looks)
+    if design.network.scored and {design.network.failure, "drifting", "saturation"} & {each.kind for each in found}:
+        notes.append("`analogbss optimize` looks for the cheapest design that passes, among other rules and parts too.")
     worst = worst or Worst.of(traces["blocks"], design.space.at(design.point(trial)))
     return Verdict(whole, tuple(found), tuple(notes), every, agreement, binding, loop, board, level, trial, worst)
 

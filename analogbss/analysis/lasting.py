@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from analogbss.analysis import passing
-from analogbss.analysis.passing import Flags, Observation
+from analogbss.analysis.passing import Conduct, Flags, Observation
 from analogbss.design.design import Design
 from analogbss.engines import accuracy
 from analogbss.engines.blocks import OUTCOMES
@@ -41,6 +41,14 @@ def ahead(batch: Batch, trials: Sequence[int], stepping: Stepping) -> Arrays:
 
     seen = passing.look_ahead(batch.design, observe, accuracy.LIMITS["blocks"][1])
     return runs[-1] | {"missed": seen.conduct.missed}
+
+
+def conduct(batch: Batch, run: Arrays, stepping: Stepping) -> Conduct:
+    """Of the first trials, which gave `run`, until `spec.lasts`."""
+    if batch.design.lasts <= batch.design.stimulus.duration:
+        return observation(batch, run).conduct
+    later = ahead(batch, range(len(run["outcome"])), stepping)
+    return Conduct(np.array(OUTCOMES, object)[later["outcome"]], np.any(later["clipped"], axis=1), later["missed"])
 
 
 def can_settle(design: Design) -> bool:

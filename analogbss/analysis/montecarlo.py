@@ -35,6 +35,13 @@ _Z95 = 1.959963984540054
 _MOST_BANKS_PER_TASK = 32
 
 
+def wilson_interval(passed: float, trials: int) -> tuple[float, float]:
+    """At 95%. It stays honest at a yield of 0 or 1."""
+    share, pull = passed / trials, _Z95**2 / trials
+    centre, half = share + pull / 2, (pull * (share * (1 - share) + pull / 4)) ** 0.5
+    return min(max((centre - half) / (1 + pull), 0.0), share), max(min((centre + half) / (1 + pull), 1.0), share)
+
+
 @dataclass(frozen=True)
 class Confirmation:
     """One trial rerun in ngspice. The figures are the network's headline score."""
@@ -90,10 +97,7 @@ class MonteCarlo:
 
     @property
     def yield_interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval, which stays honest at a yield of 0 or 1."""
-        share, pull = self.yield_, _Z95**2 / self.trials
-        centre, half = share + pull / 2, (pull * (share * (1 - share) + pull / 4)) ** 0.5
-        return min(max((centre - half) / (1 + pull), 0.0), share), max(min((centre + half) / (1 + pull), 1.0), share)
+        return wilson_interval(int(self.passed.sum()), self.trials)
 
     @property
     def any_clipped(self) -> NDArray[np.bool_]:
@@ -248,7 +252,7 @@ def _stepping(batch: Batch) -> Arrays:
 def _task(batch: Batch, function: Callable[..., Arrays], *arguments: object) -> Task:
     def name() -> str:
         job = parallel.fingerprint(batch.design), sorted(batch.schematic.scales.items())
-        return f"{job} {function.__name__} {arguments}"
+        return f"{job} {batch.first} {function.__name__} {arguments}"
 
     return Task(functools.partial(function, batch, *arguments), name)
 

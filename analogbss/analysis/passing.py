@@ -38,6 +38,15 @@ class Conduct:
     def sound(self) -> Flags:
         return (self.outcomes == "completed") & ~self.clipped & ~self.missed
 
+    def replaced(self, first: "Conduct") -> "Conduct":
+        """With that of its first trials from a longer run."""
+        return Conduct(
+            *(
+                np.append(new, old[len(new) :])
+                for new, old in zip(vars(first).values(), vars(self).values(), strict=True)
+            )
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Observation:

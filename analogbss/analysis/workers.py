@@ -54,6 +54,16 @@ class WorkerPool:
             for future in waiting:
                 future.cancel()
 
+    @contextlib.contextmanager
+    def started(self, task: Task | None) -> Iterator[Callable[[], Arrays]]:
+        """Runs a task beside the enclosed work, and gives the call that waits for its result."""
+        future = self._start(task) if task else None
+        try:
+            yield future.result if future else dict
+        finally:
+            if future:
+                future.cancel()
+
     def _start(self, task: Task) -> Future:
         if self.keep is None:
             return self.submit(task.run)

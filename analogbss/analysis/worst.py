@@ -19,7 +19,7 @@ from analogbss.engines.blocks.batch import FIGURE, Arrays, joined
 from analogbss.engines.trace import Trace
 from analogbss.signals.waves import Floats
 
-_CORNERS, _INSIDE = 128, 64
+_CORNERS, _INSIDE = 128, 64  # Twice the corners, from three channels up.
 _ROUNDS, _MOST_RUNS = 8, 2000
 _SCORE_STARTS, _NODE_STARTS = 3, 3
 _FOLLOWED = 32  # Points that are carried on towards `spec.lasts`.
@@ -105,7 +105,7 @@ class _Search:
         size, (low, high) = len(self.space.free), self.space.bounds[:, self.space.free]
         inside = qmc.Sobol(size, seed=0).random(_INSIDE if size > 1 else _INSIDE // 2)
         own = (np.array([self.space.nominal, design.point(trial)])[:, self.space.free] - low) / (high - low)
-        first = np.vstack([own, inside, self.space.spanning(_CORNERS)])
+        first = np.vstack([own, inside, self.space.spanning(_CORNERS * (1 + (size > 10)))])
         self.survey = Survey(design, schematic, trial, pool, self.space.within(first))
         self.shares, self.found = first, self.survey.run(self.space.within(first))
 
@@ -125,6 +125,10 @@ class _Search:
                 np.abs(self.shares[k] - self.shares[each.best]).sum() > len(self.space.free) / 4 for each in starts
             )
             starts += [_Start(0, k)] * (apart and len(starts) < _SCORE_STARTS)
+        for half in (self.shares[:, 0] < 0.5, self.shares[:, 0] >= 0.5) if starts else ():
+            # A quiet input and a loud one fail in different ways, so each gets a start.
+            k = int(np.where(half, values[:, 0], np.inf).argmin())
+            starts += [_Start(0, k)] * all(each.best != k for each in starts)
         volts = values[np.isfinite(values).all(axis=1), 1:]
         if volts.size:
             hopes = volts.min(axis=0) - 0.5 * (np.median(volts, axis=0) - volts.min(axis=0))

@@ -110,7 +110,14 @@ class Part(Table):
         return self.model_copy(update=given) if given else self
 
 
+Price = Annotated[float, in_unit(""), Field(ge=0, le=1e9)]
+Tolerance = Annotated[float, in_unit(""), Field(ge=0, lt=1)]
+
+
 class Chip(Part):
+    """`price` is that of a package."""
+
+    price: Price | None = None
     supply_current: Annotated[float, in_unit("A"), Positive] | None = None
     per_package: Annotated[int, Field(ge=1)] | None = None
 
@@ -166,8 +173,22 @@ class NodePart(MultiplierPart, SummerPart, IntegratorPart):
 
 class PassivePart(Part):
     series: Annotated[Literal["e6", "e12", "e24", "e48", "e96", "e192"], AnyCase] | None = None
-    tolerance: Annotated[float, in_unit(""), Field(ge=0, lt=1)] | None = None
+    tolerance: Tolerance | None = None
     temperature_coefficient: Annotated[Spread, _signed("1/°C")] | None = None
+    price: Price | dict[Tolerance, Price] | None = None
+
+    @property
+    def grades(self) -> dict[float, float]:
+        """The price at each tolerance that is sold."""
+        return self.price if isinstance(self.price, dict) else {}
+
+    @property
+    def own_price(self) -> float | None:
+        """That of the loosest grade that is tight enough, or else of the tightest."""
+        if not isinstance(self.price, dict):
+            return self.price
+        fitting = [grade for grade in self.price if grade <= (self.tolerance or 1) * 1.0001]
+        return self.price[max(fitting) if fitting else min(self.price)] if self.price else None
 
 
 class Kinds(Table):
@@ -183,13 +204,22 @@ class Kinds(Table):
     capacitor: PassivePart = Field(default_factory=PassivePart)
 
 
+Extra = Literal[
+    "trim", "trimmer", "diode", "zener-clamp", "matched-npn-pair", "current-source", "reference", "control-voltage"
+]
+
+
 class Parts(Kinds):
-    """A parts file. `style` says how blocks are built; all but `ideal` are scaled automatically."""
+    """A parts file. `style` says how blocks are built; all but `ideal` are scaled automatically.
+
+    `prices` are those of what has no table of its own. One that is not given is free.
+    """
 
     format: Literal[1] = 1
     description: str = ""
     style: Annotated[Literal["ideal", "opamp", "ota"], AnyCase] = "ideal"
     supply: PositiveVolts | None = None
+    prices: dict[Annotated[Extra, AnyCase], Price] = Field(default_factory=dict)
 
     def under(self, overrides: Kinds) -> "Parts":
         merged = {kind: getattr(self, kind).under(getattr(overrides, kind)) for kind in Kinds.model_fields}

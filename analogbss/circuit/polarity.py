@@ -13,16 +13,21 @@ from analogbss.circuit.diagram import Diagram
 INVERTED = "_inv"
 
 
+def sign_products(diagram: Diagram) -> set[str]:
+    """The multipliers that a comparator feeds."""
+    multipliers = diagram.of_kind("multiplier")
+    return {block.name for block in multipliers if any(diagram[node].curve == "sign" for node in block.inputs)}
+
+
 def with_modulators(diagram: Diagram, kept: Collection[str] = ()) -> Diagram:
-    """With a polarity switch for each multiplier of a comparator's output, but for those that are to be `kept`."""
+    """With a polarity switch for each of those, but for the ones that are to be `kept`."""
+    switched = sign_products(diagram).difference(kept)
 
     def built(block: Block) -> Block:
-        signs = [diagram[node].curve == "sign" for node in block.inputs]
-        if block.kind != "multiplier" or not any(signs) or block.name in kept:
-            return block
-        return replace(block, kind="modulator", inputs=block.inputs[:: 1 if signs[1] else -1])
+        order = 1 if diagram[block.inputs[1]].curve == "sign" else -1
+        return replace(block, kind="modulator", inputs=block.inputs[::order])
 
-    return replace(diagram, blocks=tuple(map(built, diagram.blocks)))
+    return replace(diagram, blocks=tuple(built(block) if block.name in switched else block for block in diagram.blocks))
 
 
 def with_inverters(diagram: Diagram) -> tuple[Diagram, dict[str, int]]:

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -64,6 +64,13 @@ class GraphLaw:
     @property
     def size(self) -> int:
         return sum(math.prod(motion.shape) for _, motion in self.motions)
+
+    def softened(self, width: float) -> "GraphLaw":
+        """With a ramp of that width either way in place of each sign."""
+        soften = ex.transformer(
+            lambda node: ex.apply("saturate", node.operands[0] / width) if node.op == "sign" else node
+        )
+        return replace(self, motions=tuple((name, soften(motion)) for name, motion in self.motions))
 
     def place_of(self, constant: str) -> slice:
         return _laid_out(self.sizes)[constant]

@@ -14,6 +14,7 @@ from analogbss.jit.values import DOUBLE, FLAG, INTEGER, Number, Pointer
 from analogbss.signals.waves import Floats
 
 RUNAWAY = 1e12  # A state past this has diverged.
+_WEIGHT_RESOLUTION = 0.03  # Weights that have all moved less than this are not tested again.
 _PACK, _MOST_IN_REGISTERS = 8, 16
 
 
@@ -86,6 +87,13 @@ class System:
         slopes = self.evaluate(np.zeros((len(states), self.law.channels)), states, 0.0)[1][:, filters]
         slopes = slopes.reshape(len(weights), len(nudges), -1)
         return np.linalg.eigvals(np.nan_to_num((slopes[:, :-1] - slopes[:, -1:]) / nudge, posinf=0, neginf=0))
+
+    def first_unstable(self, weights: Floats) -> int:
+        """The first of the weights (time, row, column) at which a filter state has a growing pole, or −1."""
+        coarse = np.floor(np.nan_to_num(weights.reshape(len(weights), -1)) / _WEIGHT_RESOLUTION)
+        tested = np.sort(np.unique(coarse @ np.random.default_rng(0).random(coarse.shape[1]), return_index=True)[1])
+        growing = self.filter_poles(np.nan_to_num(weights[tested], posinf=0, neginf=0)).real.max(axis=1) > 0
+        return int(tested[growing.argmax()]) if growing.any() else -1
 
     @cached_property
     def fastest_filter(self) -> float:

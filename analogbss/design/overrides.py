@@ -12,6 +12,8 @@ from analogbss import quantities
 from analogbss.errors import InputError
 from analogbss.schema import plain_key
 
+_BETWEEN_BOUNDS = 12  # Values, where no count is given.
+
 
 def parse_value(text: str) -> Any:
     """A TOML value, or else the text itself, so that words and quantities need no quotes."""
@@ -29,13 +31,15 @@ def parse_setting(setting: str) -> tuple[str, Any]:
 
 
 def parse_variations(variations: Iterable[str]) -> dict[str, list[Any]]:
-    """From KEY=A,B,C, whose values may be lists or tables, or from KEY=FIRST:LAST:COUNT[:log]."""
+    """From KEY=A,B,C, whose values may be lists or tables, or from KEY=FIRST:LAST[:COUNT[:log]]."""
     axes: dict[str, list[Any]] = {}
     for variation in variations:
         key, _, text = (part.strip() for part in variation.partition("="))
         if not key or not text or key in axes:
             raise InputError(f"{variation!r} must give one more key its values, as in network.rate=5,10,20.")
-        ends = re.fullmatch(r"([^:,]+):([^:,]+):(\d{1,5})(:log)?", text)
+        ends = (
+            None if text.lower().endswith(".toml") else re.fullmatch(r"([^:,]+):([^:,]+)(?::(\d{1,5})(:log)?)?", text)
+        )
         axes[key] = _spaced(key, *ends.groups()) if ends else [parse_value(part) for part in _split(text)]
     return axes
 
@@ -49,8 +53,13 @@ def _split(text: str) -> list[str]:
     return [part for part in parts if part.strip()]
 
 
-def _spaced(key: str, first: str, last: str, count: str, log: str | None) -> list[Any]:
+def _spaced(key: str, first: str, last: str, count: str | None, log: str | None) -> list[Any]:
     ends, _ = quantities.parse_alike([first, last])
+    if count is None:
+        ratios = np.geomspace if min(ends) > 0 else np.linspace
+        inner = [float(f"{value:.3g}") for value in ratios(ends[0], ends[1], _BETWEEN_BOUNDS)]
+        values = sorted({*ends, *(value for value in inner[1:-1] if min(ends) < value < max(ends))})
+        return [int(value) if value.is_integer() else value for value in values]
     if log and min(ends) <= 0:
         raise InputError(f"{key}: a logarithmic range needs both ends above zero.")
     values = [float(f"{value:.10g}") for value in (np.geomspace if log else np.linspace)(ends[0], ends[1], int(count))]

@@ -22,7 +22,7 @@ def load(design: str | Path, changes: Mapping[str, Any] | None = None) -> Design
     Paths in the file count from the file's folder, and paths in `changes` from the current one.
     """
     path = locate(design)
-    table = _moved(read_toml(path), lambda name: str(path.parent.absolute() / Path(name).expanduser()))
+    table = moved(read_toml(path), lambda name: str(path.parent.absolute() / Path(name).expanduser()))
     return Design(**override(table, changes or {}))
 
 
@@ -33,15 +33,15 @@ def to_toml(design: Design, folder: Path | None = None) -> str:
     def place(name: str) -> str:
         return Path(os.path.relpath(Path(name).resolve(), folder.resolve())).as_posix() if folder else Path(name).name
 
-    return tomli_w.dumps({"format": 1} | _moved(design.to_table(), place))
+    return tomli_w.dumps({"format": 1} | moved(design.to_table(), place))
 
 
-def _moved(value: Any, move: Callable[[str], str], key: str = "") -> Any:
+def moved(value: Any, move: Callable[[str], str], key: str = "") -> Any:
     """The same table, with every file name passed through `move`."""
     if isinstance(value, dict):
-        return {name: _moved(inner, move, plain_key(name)) for name, inner in value.items()}
+        return {name: moved(inner, move, plain_key(name)) for name, inner in value.items()}
     if isinstance(value, list):
-        return [_moved(inner, move, key) for inner in value]
+        return [moved(inner, move, key) for inner in value]
     if isinstance(value, np.ndarray):
         return value.squeeze().tolist() if value.size <= _MOST_LISTED else f"{len(value):,} samples, which need a file"
     if isinstance(value, str) and (key in ("path", "response") or (key in ("parts", "rule") and is_parts_file(value))):

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.integrate
 
 from analogbss import progress
-from analogbss.codegen.laws import Law, Operands
+from analogbss.codegen.laws import GraphLaw, Law, Operands
 from analogbss.codegen.system import RUNAWAY
 from analogbss.design.design import Design
 from analogbss.engines import accuracy
@@ -72,6 +72,7 @@ class _Run:
         self.corner, self.reach = 0.0, self.longest
         drive, self._break = self.stimulus.drive, np.zeros(1)
         self._next_break = next_break(drive.outline).bind(*drive.arrays, self._break, 2 * self.stimulus.instant)
+        self.law = design.system.law
         self.slope = self._slope_function()
         self.passed = [(self.t, self.state)]
         self.unstable: Stop | None = None
@@ -93,7 +94,7 @@ class _Run:
         state, slopes = np.empty((2, len(system.initial)))
         arrays = *drive.arrays, self.span, state, system.initial, 1.0 * system.learns, system.constants, slopes
         rates = self.design.network.rate, self.stimulus.reset_rate
-        evaluate = _slopes(system.law, drive.outline).bind(*arrays, system.law.address, *rates)
+        evaluate = _slopes(self.law, drive.outline).bind(*arrays, system.law.address, *rates)
 
         def function(t: float, now: Floats) -> Floats:
             state[:] = now
@@ -115,7 +116,7 @@ class _Run:
                 raise _Stopped
             floor = tolerance * max(np.abs(self.state).max(), 0.05)
             result = scipy.integrate.solve_ivp(
-                self.slope,
+                lambda t, state: self.slope(t, state),  # It may be softened on the way.
                 (self.t, end),
                 self.state,
                 method,
@@ -154,6 +155,15 @@ class _Run:
 
         return Guarded
 
+    def _soften(self) -> None:
+        """A sign that chatters about zero is sliding (Filippov, 1960), which a narrow ramp in its place follows."""
+        size = float(f"{self.stimulus.inputs(self.times).std():.0e}") or 1.0
+        softer = self.law.softened(self.design.solver.tolerance * size) if isinstance(self.law, GraphLaw) else self.law
+        if softer == self.law:
+            raise accuracy.out_of_work("ode", self.design, self.t)
+        self.law, self.credit = softer, _MOST_CREDIT
+        self.slope = self._slope_function()
+
     def record(self, solver: Any) -> None:
         """Check an accepted step, and store the samples that it passed."""
         if not (solver.y @ solver.y < RUNAWAY**2 or np.abs(solver.y).max() < RUNAWAY):
@@ -162,7 +172,7 @@ class _Run:
         refill = _CREDIT_PER_PERIOD * (solver.t - self.t) / self.stimulus.period
         self.t, self.state, self.credit = solver.t, solver.y, min(self.credit - 1 + refill, _MOST_CREDIT)
         if self.credit < 0:
-            raise accuracy.out_of_work("ode", self.design, self.t)
+            self._soften()
         self.passed.append((self.t, self.state))
         if len(self.passed) == _STEPS_PER_LOOP_TEST and self.loop_failure():
             raise _Stopped

@@ -15,7 +15,6 @@ from analogbss.engines.scoring import Scores, Scoring, by_window, distinct, near
 from analogbss.signals.waves import Floats
 
 Outcome = Literal["completed", "diverged", "loop-unstable"]
-_POLE_TESTS = 200  # Of a loop through filters. A brief instability between them shows in the run itself.
 
 
 @dataclass(frozen=True)
@@ -171,12 +170,9 @@ def finish(
     `judged` is (t, y) to score in their place.
     """
     design, (t, y, weights) = scoring.design, samples
-    if design.network.filtered_loop and len(weights):
-        tested = np.linspace(
-            0, min(len(weights), np.searchsorted(t, stop.time) if stop else len(t)) - 1, _POLE_TESTS
-        ).astype(int)
-        if (unstable := design.system.filter_poles(weights[tested]).real.max(axis=1) > 0).any():
-            stop = Stop("loop-unstable", float(t[tested[unstable.argmax()]]))
+    sound = weights[: np.searchsorted(t, stop.time) if stop else None]
+    if design.network.filtered_loop and len(sound) and (first := design.system.first_unstable(sound)) >= 0:
+        stop = Stop("loop-unstable", float(t[first]))
     outcome, stop_time = (stop.outcome, stop.time) if stop else ("completed", design.stimulus.duration)
     reached = min(int(np.searchsorted(t, stop_time)), len(y)) if stop else len(t)
     scores = Scores({}, np.full(1, np.nan))

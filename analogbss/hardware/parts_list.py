@@ -2,13 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from analogbss.circuit.blocks import Stage
 from analogbss.circuit.board import Schematic
 from analogbss.circuit.diagram import ONE
-from analogbss.circuit.parts import Chip, PassivePart
+from analogbss.circuit.parts import Chip, Parts, PassivePart
 from analogbss.circuit.passives import LARGEST_CAPACITOR, nearest_resistor
 from analogbss.circuit.shapers import RESISTOR, trim_of
 from analogbss.design.design import Design
@@ -37,6 +38,7 @@ class Item:
     packages: int
     supply_current: float | None
     nodes: tuple[str, ...]
+    price: float | None = None  # Of all the packages.
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,13 @@ class PartsList:
         if any(item.supply_current is None for item in self.items if item.kind in _CHIPS):
             return None
         return sum(item.supply_current or 0.0 for item in self.items) or None
+
+    @property
+    def price(self) -> float | None:
+        """None where a chip has none."""
+        if any(item.price is None for item in self.items if item.kind in _CHIPS):
+            return None
+        return sum(item.price or 0.0 for item in self.items) or None
 
     def count(self, kind: str) -> int:
         return sum(item.count for item in self.items if item.kind == kind)
@@ -65,24 +74,30 @@ class _Piece:
     package: str = ""
     per_package: int = 1
     current: float = 0.0
+    price: float = math.inf
 
 
 def parts_list(design: Design) -> PartsList:
     """The parts of the `opamp` netlist, at their marked values; for a set of the `ota` style, the cells of the chip."""
     accuracy.refuse_oversized(design, "netlist")
+    return listed(design, schematic_of(design, "behavioral" if design.parts.style == "ota" else "opamp"))
+
+
+def listed(design: Design, schematic: Schematic) -> PartsList:
     on_chip = design.parts.style == "ota"
-    schematic = schematic_of(design, "behavioral" if on_chip else "opamp")
     users: dict[_Piece, list[str]] = defaultdict(list)
-    for node, stage in schematic.build().stages.items():
+    for node, stage in schematic.nominal.stages.items():
         for piece in (_cells if on_chip else _components)(schematic, stage, design.stimulus):
             users[piece].append(node)
     for node, _, error in (name.partition(".") for name in sorted(schematic.trimmed)):
         users[_Piece("trim", error.partition(".")[0].replace("_", " "))].append(node)
     ranked = sorted(users, key=lambda piece: ((*_CHIPS, piece.kind).index(piece.kind), piece))
-    return PartsList(tuple(_item(piece, users[piece]) for piece in ranked), design.parts.supply)
+    return PartsList(tuple(_item(piece, users[piece], design.parts) for piece in ranked), design.parts.supply)
 
 
-def _item(piece: _Piece, nodes: list[str]) -> Item:
+def _item(piece: _Piece, nodes: list[str], parts: Parts) -> Item:
+    prices: Mapping[Any, float] = parts.prices
+    price = prices.get(piece.kind.lower().replace(" ", "-"), piece.price)
     packages = math.ceil(len(nodes) / piece.per_package)
     return Item(
         piece.kind,
@@ -95,6 +110,7 @@ def _item(piece: _Piece, nodes: list[str]) -> Item:
         packages,
         packages * piece.per_package * piece.current or None,
         tuple(dict.fromkeys(nodes)),
+        packages * price if price < math.inf else None,
     )
 
 
@@ -105,12 +121,16 @@ def _chip(kind: str, part: Chip) -> _Piece:
         package=part.package or "",
         per_package=part.per_package or 1,
         current=part.supply_current or 0.0,
+        price=math.inf if part.price is None else part.price,
     )
 
 
 def _valued(kind: str, value: float, unit: str, part: PassivePart | None = None) -> _Piece:
     part = part or PassivePart()
-    return _Piece(kind, part.part or "", float(f"{value:.4g}"), unit, part.tolerance or 0.0, part.package or "")
+    price = math.inf if part.own_price is None else part.own_price
+    return _Piece(
+        kind, part.part or "", float(f"{value:.4g}"), unit, part.tolerance or 0.0, part.package or "", price=price
+    )
 
 
 def _switches(schematic: Schematic, stage: Stage, stimulus: Stimulus) -> list[_Piece]:

@@ -36,7 +36,7 @@ _EXAGGERATION = 2.0
 _LEAST_TANH = 0.5  # A pair's whole curve must fit its supplies, however little of it is used.
 _LEAST_SHARE, _LEAST_WEIGHT = 0.2, 1e-3
 # Periods times blocks, past which a run costs seconds.
-_MOST_PROBED, _MOST_DRAWN, _MOST_SIMULATED = 2e6, 2e7, 2e8
+_MOST_CORNERED, _MOST_PROBED, _MOST_DRAWN, _MOST_SIMULATED = 1e5, 2e6, 2e7, 2e8
 _STEPS_PER_SAMPLE = 4
 _DRAWS, _FEWEST_DRAWS = 16, 6
 # How much larger a node gets after the run: no more than ripple explains, and too much to make room for.
@@ -73,12 +73,10 @@ def _over_conditions(design: Design, nominal: Spans) -> tuple[Spans, Floats | No
     space = design.space
     if not len(space.free):
         return {}, space.nominal[None] if design.varied else None
-    shares = space.spanning(_CORNERS)
-    # Few nodes are largest at the lowest level, so it gets fewer of the corners.
-    shares[: len(shares) * 3 // 4 if len(shares) == _CORNERS else 0, space.free == space.places["level"].start] = 1
-    points = space.within(np.resize(shares, (_CORNERS, len(space.free))))
+    count = _CORNERS * (1 + 3 * (_work(design) < _MOST_CORNERED and 2 ** len(space.free) > _CORNERS))
+    points = space.within(np.resize(space.spanning(count), (count, len(space.free))))
     board = ideal_board(design.diagram)
-    extremes = _extremes(design, board, _CORNERS, points) if _work(design) < _MOST_DRAWN else None
+    extremes = _extremes(design, board, count, points) if _work(design) < _MOST_DRAWN else None
     if extremes is None or np.isnan(extremes).all():
         loudest = 10 ** (space.bounds[1, : space.places["balance"].start + 1].sum() / 20)
         return dict.fromkeys(nominal, (-loudest, loudest)), points[:PROBES]
@@ -231,13 +229,16 @@ def _extremes(design: Design, board: Board, count: int, points: Floats | None) -
     # Peaks need no error control, which on a file would spend most of its steps at each board's zero crossings.
     evenly = count > 1 and not any(wave.discontinuous for wave in stimulus.waves)
     step = min((stimulus.sample_period or 0.0) / _STEPS_PER_SAMPLE * evenly, accuracy.longest_even_step(design))
+    lanes = min(count, _CORNERS)
     try:
-        machine = Machine(_plain(design), board, count, count, points=points)
-        bank = machine.run(np.empty(0), np.empty(0, bool), even_step=step)
+        machine = Machine(_plain(design), board, lanes, count, points=points)
+        banks = [machine.run(np.empty(0), np.empty(0, bool), first, even_step=step) for first in range(0, count, lanes)]
     except RunError:
         return None
-    lowest, highest = (bank.watched(name, list(board.stages)) for name in ("lowest", "highest"))
-    sound = (bank.outcome == at.RUNNING) & np.isfinite(bank.roughness)
+    lowest, highest = (
+        np.hstack([bank.watched(name, list(board.stages)) for bank in banks]) for name in ("lowest", "highest")
+    )
+    sound = np.concatenate([(bank.outcome == at.RUNNING) & np.isfinite(bank.roughness) for bank in banks])
     for stage, low, high in zip(board.stages.values(), lowest, highest, strict=True):
         bottom, top = stage.contact(CONTACT)
         sound &= ((bottom < low) & (high < top)) | (bottom * top == 0)

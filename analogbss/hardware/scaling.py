@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache
 
 from analogbss.circuit.blocks.base import DEFAULT_FULL_SCALE
 from analogbss.circuit.board import Schematic
-from analogbss.circuit.polarity import INVERTED
+from analogbss.circuit.polarity import INVERTED, sign_products
 from analogbss.design.design import Design
 from analogbss.design.hardware import Scale
 from analogbss.hardware import ranges
@@ -31,10 +31,16 @@ _LEAST_SIDE = 0.1  # Errors may take a node this share of its peak to the side t
 def schematic_of(design: Design, level: str = "behavioral") -> Schematic:
     """The point that a design is held at has no say in it, so a corner never redesigns the circuit."""
     keys = design.model_dump_json(
-        exclude={"at": True, "description": True, "spec": {"separation"}, "hardware": {"trim"}}
+        exclude={"at": True, "description": True, "solver": True, "spec": {"separation"}, "hardware": {"trim"}}
     )
     stamps = tuple(path.stat().st_mtime_ns for path in design.files)
-    identity = keys, stamps, type(design.network), design.diagram, frozenset(design.hardware.multipliers)
+    identity = (
+        keys,
+        stamps,
+        type(design.network),
+        design.diagram,
+        frozenset(design.hardware.multipliers & sign_products(design.diagram)),
+    )
     schematic = _schematic(_Request(identity, design.parts.style == "opamp" or level == "opamp", design))
     trimmed = frozenset(map(str.lower, design.hardware.trim))
     errors = [".".join(key) for key in schematic.trimmable()] if trimmed else []
@@ -42,6 +48,14 @@ def schematic_of(design: Design, level: str = "behavioral") -> Schematic:
         remedy = suggest(name, errors) if errors else "These parts have none."
         raise KeyProblem("hardware.trim", f"{name!r} is no error that can be trimmed. {remedy}")
     return replace(schematic, trimmed=trimmed) if trimmed else schematic
+
+
+def unscaled_schematic(design: Design) -> Schematic:
+    """The same blocks and parts at 1 V a unit, and with one resistor for each gain."""
+    diagram, signs = design.opamp_diagram() if design.parts.style != "ota" else (design.diagram, {})
+    parts = design.parts.model_copy(update={"resistor": design.parts.resistor.model_copy(update={"series": None})})
+    scales = {node: float(signs.get(node, 1)) for node in diagram.by_name}
+    return Schematic(diagram, scales, parts, design.hardware.node, frozenset(map(str.lower, design.hardware.trim)))
 
 
 @dataclass(frozen=True)

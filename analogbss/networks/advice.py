@@ -42,6 +42,17 @@ def better_shapes(stimulus: Stimulus, pair: tuple[Shape, Shape] | None) -> dict[
     return _shapes(s, pair)[1] if s.size else {}
 
 
+def source_kinds(stimulus: Stimulus) -> tuple[bool, bool]:
+    """Whether any source is flat, and whether any is peaky."""
+    flat, peaky = _flat_and_peaky(stimulus.source_values(_scattered(stimulus)))
+    return bool(flat.any()), bool(peaky.any())
+
+
+def _flat_and_peaky(s: Floats) -> tuple[np.ndarray, np.ndarray]:
+    excess = kurtosis((s - s.mean(axis=0)).T)
+    return excess < -0.4, excess > 0.4
+
+
 def _scattered(stimulus: Stimulus) -> Floats:
     return np.random.default_rng(0).uniform(0, stimulus.duration, 20_000)
 
@@ -60,8 +71,7 @@ def offset_caution(stimulus: Stimulus) -> str:
 def _shapes(s: Floats, pair: tuple[Shape, Shape] | None) -> tuple[str, dict[str, str]]:
     if pair is None:
         return "", {}
-    excess = kurtosis((s - s.mean(axis=0)).T)
-    flat, peaky = excess < -0.4, excess > 0.4
+    flat, peaky = _flat_and_peaky(s)
     # A pair suits flat sources when f grows faster than g, and a tanh lies between sign and linear.
     growth_f, growth_g = (1 / (1 + shape.steepness) if shape.power is None else shape.power for shape in pair)
     if (~flat & ~peaky).sum() > 1:

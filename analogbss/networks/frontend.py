@@ -158,7 +158,7 @@ class Sized:
             over, gate = name("over"), name("open")
             added += [Block(ONE, "control", "shape")] * (ONE not in diagram.by_name)
             added.append(Block(over, "summer", "shape", (level, ONE), (1.0, -self.threshold)))
-            added.append(Block(gate, "shaper", "shape", (over,), (1.0,), "sign"))
+            added.append(Block(gate, "comparator", "shape", (over,), (1.0,), "sign"))
         if self.held:
             envelope = detector(name("envelope"), self.peak / self.held, self.held, self.release, self.floor)
             for k, node in enumerate(x):

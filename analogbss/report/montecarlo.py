@@ -35,6 +35,8 @@ def montecarlo_text(result: MonteCarlo) -> Group:
     worst, command = result.worst(3), "simulate" if result.design.varied else "check"
     improvable = "not-separated" in result.failure_shares
     remedy = " `analogbss budget` shows what to trim." if improvable else ""
+    if result.yield_ < 0.95 and result.design.network.scored:
+        remedy += " `analogbss optimize` looks for the cheapest design that reaches 95%."
     return paragraphs(
         table(["percentile", *(f"{percent}%" for percent in PERCENTILES)], spreads) if spreads else None,
         "\n".join(f"{kind}: {flags.sum():,} boards" for kind, flags in result.failures.items() if flags.any()),

@@ -110,7 +110,22 @@ def budget(
         return _budget(design, target, trials, engine, pool)
 
 
-def _budget(design: Design, target: float, trials: int | None, engine: str | None, pool: parallel.WorkerPool) -> Budget:
+def trims_for(design: Design, target: float) -> list[str]:
+    """The shortest list of trims that reaches a yield, or none if no list does. It uses one thread."""
+    _refuse_unfit(design, target, None, None)
+    with parallel.pool(1) as pool:
+        plan = _budget(design, target, None, None, pool, tolerances=False).trim
+    return list(plan.changes.get("hardware.trim", ())) if plan else []
+
+
+def _budget(
+    design: Design,
+    target: float,
+    trials: int | None,
+    engine: str | None,
+    pool: parallel.WorkerPool,
+    tolerances: bool = True,
+) -> Budget:
     schematic, stimulus = schematic_of(design), design.stimulus
     error_sources, work = error_sources_of(schematic), _work(design, schematic)
     engine, origin, base = _start(design, schematic, error_sources, engine)
@@ -142,7 +157,7 @@ def _budget(design: Design, target: float, trials: int | None, engine: str | Non
     others = replace(model, drawn=boards_of(runner, design.seed, max(trials, BOARDS)))
     trims = ladders.trim_ladder(design, others, target)
     present, trim = planner.plan(trims[0]), planner.least(trims)
-    tolerance = planner.least(ladders.tolerance_ladder(design, model))
+    tolerance = planner.least(ladders.tolerance_ladder(design, model)) if tolerances else None
 
     notes = [*stimulus.notes, *_caveats(present, error_sources, trials)]
     if target <= present.yield_ < target + margin:

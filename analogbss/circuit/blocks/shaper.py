@@ -1,7 +1,7 @@
 """A fixed curve: tanh, sign or abs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from analogbss.circuit import expression as ex
 from analogbss.circuit.blocks.base import Block, Curve, Drawn, Kind, Parameter, Stage
@@ -12,7 +12,8 @@ from analogbss.circuit.expression import Expression
 class Shaper(Kind):
     """out = gain · curve(steepness · (a + offset_a)) + offset. A transistor pair's tanh flattens with kT/q."""
 
-    name = table = "shaper"
+    name = "shaper"
+    table: ClassVar[str | None] = "shaper"
     about = "out = gain * curve(steepness * a)"
 
     def built(self, drawn: Drawn, common: Mapping[str, Value]) -> dict[str, Any]:
@@ -34,3 +35,10 @@ class Shaper(Kind):
 
     def peak(self, block: Block, inputs: Sequence[float]) -> float:
         return abs(block.gains[0]) * inputs[0] if block.curve == "abs" else 1.0
+
+
+class Comparator(Shaper):
+    """An op-amp with no feedback. It has that op-amp's own offset, and not the larger one of a shaper's circuit."""
+
+    name = "comparator"
+    table = "summer"

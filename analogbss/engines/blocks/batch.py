@@ -39,6 +39,7 @@ class Batch:
     """Runs any of a design's trials. Everything that a worker needs is in here, so it can be sent anywhere.
 
     With `points` (trial, coordinate), every trial is the `one` board, at each of them. None is the nominal board.
+    Trial 0 is the board of number `first`.
     """
 
     design: Design
@@ -46,6 +47,7 @@ class Batch:
     seed: int
     points: Floats | None = None
     one: int | None = 0
+    first: int = 0
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -114,7 +116,7 @@ class Batch:
     def run(self, trials: Sequence[int], stepping: Stepping) -> Arrays:
         """Each array's first axis is the trial. A bank that is not full is filled with the trials after its last."""
         (times, keeps, _), width = self.sampling, 1 if self._alone else pilot.lanes_for(self.schematic, stepping)
-        numbers = np.append(trials, trials[-1] + 1 + np.arange(-len(trials) % width)).astype(np.int64)
+        numbers = np.append(trials, trials[-1] + 1 + np.arange(-len(trials) % width)).astype(np.int64) + self.first
         (board, points), design = (
             self.boards(numbers),
             pilot.tightened(self.design) if stepping.tighter else self.design,
@@ -133,8 +135,6 @@ class Batch:
                 )
                 if (bank.roughness <= stepping.roughest).all() and not bank.outcome.any():
                     break
-            if design.network.filtered_loop:
-                self._test_poles(bank, board)
             with np.errstate(all="ignore"):  # Lanes that stopped hold anything.
                 lowest, highest = (bank.watched(name, self.watched) for name in ("lowest", "highest"))
                 bottom, top = rails[..., lanes]
@@ -149,14 +149,6 @@ class Batch:
                 values[bank.outcome != at.RUNNING] = np.nan
             banks.append(found | {"outcome": bank.outcome.astype(np.int8), "clipped": clipped.T})
         return {name: values[: len(trials)] for name, values in joined(banks).items()}
-
-    def _test_poles(self, bank: Bank, board: Board) -> None:
-        """Stops the lanes whose loop through filters is unstable at any checkpoint."""
-        (times, keeps, _), scales = self.sampling, unit_scales(board)[1]
-        kept = bank.weights[nearest(times[keeps], np.linspace(0, self.design.stimulus.duration, _CHECKPOINTS + 1))]
-        weights = np.nan_to_num(np.moveaxis(kept, 1, 2).reshape(-1, *scales.shape) / scales)
-        growth = self.design.system.filter_poles(weights).real.max(axis=1).reshape(len(kept), -1)
-        bank.outcome[(growth > 0).any(axis=0) & (bank.outcome == at.RUNNING)] = at.LOOP_UNSTABLE
 
     def _scored(self, bank: Bank, board: Board, numbers: NDArray[np.int64]) -> Arrays:
         (times, keeps, places), scoring, stimulus = self.sampling, self.scoring, self.design.stimulus

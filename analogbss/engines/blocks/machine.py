@@ -129,6 +129,10 @@ class Machine:
             if loop and (logged := state["logged"]):
                 # An implicit solver can sit on an unstable loop without noticing, so its poles are tested all along.
                 entry = loop.first_unstable(np.moveaxis(log[:logged], 2, 0), unit_scales(self.board)[1])
+                for lane in np.flatnonzero(outcome == at.RUNNING) if self.design.network.filtered_loop else ():
+                    scales = unit_scales(self.board)[1]
+                    found = self.design.system.first_unstable(log[:logged, :, lane].reshape(-1, *scales.shape) / scales)
+                    entry[lane] = min((each for each in (entry[lane], found) if each >= 0), default=-1)
                 unstable = (entry >= 0) & ((outcome == at.RUNNING) | (log_times[entry] < stop_time))
                 outcome[unstable], stop_time[unstable] = at.LOOP_UNSTABLE, log_times[entry[unstable]]
                 state["logged"], state["stopped"] = 0, outcome.all()

@@ -60,6 +60,10 @@ def lanes_for(schematic: Schematic, stepping: Stepping) -> int:
     return 8 * vectors * (1 + stepping.single)
 
 
+def single_precision(design: Design) -> bool:
+    return design.stimulus.condition <= _SINGLE_PRECISION_CONDITION * min(1e4 * design.solver.tolerance, 10)
+
+
 def tightened(design: Design) -> Design:
     solver = design.solver.model_copy(update={"tolerance": design.solver.tolerance / TIGHTER})
     return design.model_copy(update={"solver": solver})
@@ -73,7 +77,7 @@ def choose(
 ) -> Stepping:
     """`boards` gives those of some trials, with their points."""
     stimulus, tolerance = design.stimulus, design.solver.tolerance
-    stepping = Stepping(single=stimulus.condition <= _SINGLE_PRECISION_CONDITION * 1e4 * tolerance)
+    stepping = Stepping(single_precision(design))
     lanes, end = lanes_for(schematic, stepping), np.array([stimulus.duration])
     board, points = boards(np.arange(max(lanes, _PILOTS)))
     usual, exact = (

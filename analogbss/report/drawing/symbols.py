@@ -134,7 +134,7 @@ def signal_symbols(diagram: Diagram, only: Iterable[str] | None = None) -> list[
         gain = gain_text(block.gains[position]) if block.gains and block.kind != "detector" else ""
         return Pin(
             source.name,
-            "" if block.kind == "shaper" and gain == "+" else gain,
+            "" if block.curve and gain == "+" else gain,
             label_of(source.name) if named else "",
             returns and not outside,
         )

@@ -1,0 +1,127 @@
+"""Runs a candidate on boards, and stops as soon as they show that it cannot reach the target."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from analogbss.analysis import lasting, passing
+from analogbss.analysis.montecarlo import wilson_interval
+from analogbss.analysis.optimize.space import Changes
+from analogbss.analysis.reference import with_reference
+from analogbss.design.design import Design
+from analogbss.design.settings import Solver
+from analogbss.engines import accuracy
+from analogbss.engines.blocks import pilot
+from analogbss.engines.blocks.batch import FIGURE, Arrays, Batch, joined
+from analogbss.engines.blocks.pilot import Stepping
+from analogbss.errors import InputError, RunError
+from analogbss.hardware.costs import cost_of
+from analogbss.hardware.parts_list import parts_list
+from analogbss.hardware.scaling import schematic_of
+from analogbss.signals.waves import Floats
+
+FIRST, MOST = 32, 128  # Boards: in the first heat, and in all.
+_TOLERANCE = 2e-3  # Of the solver. It moves a score by about 0.05 dB, and the winner is confirmed without it.
+_STEPS_PER_PERIOD = 47
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """`changes` to the design, what they cost, and how many of its `trials` boards `passed`.
+
+    `scores` holds each board's headline score, and `failures` the share of boards with each kind of finding.
+    """
+
+    changes: Changes
+    cost: float
+    multipliers: int
+    passed: int
+    trials: int
+    scores: Floats = field(repr=False)
+    failures: dict[str, float]
+
+    @classmethod
+    def of(cls, changes: Changes, found: Arrays) -> "Candidate":
+        passed, shares = found["passed"], found["failures"].mean(axis=0).tolist()
+        failures = {kind: share for kind, share in zip(found["kinds"].tolist(), shares, strict=True) if share}
+        cost, multipliers = found["cost"].item(), found["multipliers"].item()
+        return cls(changes, cost, multipliers, int(passed.sum()), len(passed), found["scores"], failures)
+
+    @property
+    def yield_(self) -> float:
+        return self.passed / self.trials
+
+    @property
+    def yield_interval(self) -> tuple[float, float]:
+        return wilson_interval(self.passed, self.trials)
+
+    @property
+    def median(self) -> float | None:
+        known = self.scores[np.isfinite(self.scores)]
+        return float(np.median(known)) if len(known) else None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "changes": self.changes,
+            "yield": self.yield_,
+            "yield_interval": list(self.yield_interval),
+            "cost": self.cost,
+            "multipliers": self.multipliers,
+            "trials": self.trials,
+            "median": self.median,
+            "failures": self.failures,
+        }
+
+
+def priced(design: Design, measure: str) -> Arrays:
+    parts = parts_list(design)
+    return {"cost": np.array(cost_of(parts, measure)), "multipliers": np.array(parts.count("multiplier"))}
+
+
+def judged(failures: dict[str, Any], scores: Floats) -> Arrays:
+    flags = np.column_stack(list(failures.values()))
+    return {"passed": passing.passed(failures), "scores": scores, "failures": flags, "kinds": np.array(list(failures))}
+
+
+def race(design: Design, measure: str, target: float, most: int = MOST) -> Arrays:
+    """Every candidate meets the same boards, so that differences between them are not luck. Empty if it cannot run."""
+    coarse = design.model_copy(update={"solver": Solver(tolerance=max(design.solver.tolerance, _TOLERANCE))})
+    try:
+        batch = Batch(with_reference(coarse), schematic_of(design), design.seed)
+        stepping, done = _stepping(batch), list[Arrays]()
+        # The first heat looks ahead only if its boards pass so far, since that takes four times as long.
+        for first, stop in ((0, FIRST), (FIRST, most))[: 1 + (most > FIRST)]:
+            done.append(batch.run(range(first, stop), stepping))
+            now = lasting.observation(batch, found := joined(done))
+            failures = passing.failures(now, None)
+            if not first and not _hopeless(failures, target):
+                later = lasting.conduct(batch, found, stepping)
+                failures = passing.failures(now, later)
+            elif first:
+                failures = passing.failures(now, now.conduct.replaced(later))
+            if _hopeless(failures, target):
+                break
+        scores = next(values[:, -1] for name, values in found.items() if name.startswith(FIGURE))
+        return judged(failures, scores) | priced(design, measure)
+    except (InputError, RunError):
+        return {}
+
+
+def _hopeless(failures: dict[str, Any], target: float) -> bool:
+    passed = passing.passed(failures)
+    return wilson_interval(int(passed.sum()), len(passed))[1] < target
+
+
+def _stepping(batch: Batch) -> Stepping:
+    """With no pilot, which would cost more than the race."""
+    design, stimulus = batch.design, batch.design.stimulus
+    lagging = any(stage.has_dynamics for stage in batch.schematic.nominal.stages.values())
+    step = min(
+        (stimulus.sample_period or math.inf) / 2,
+        stimulus.period / _STEPS_PER_PERIOD,
+        accuracy.longest_even_step(design),
+    )
+    jumps = lagging and any(wave.discontinuous for wave in stimulus.waves)
+    return Stepping(pilot.single_precision(design), even=0.0 if jumps else step, roughest=1e30)

@@ -13,7 +13,7 @@ from harness import report
 
 import analogbss as ab
 from analogbss.analysis import workers
-from analogbss.analysis.optimize import confirmed_on_boards, race
+from analogbss.analysis.optimize import confirmation, race
 from analogbss.analysis.optimize.race import Candidate
 from analogbss.analysis.optimize.space import Space
 from analogbss.hardware import scaling
@@ -73,7 +73,7 @@ def peer(design: ab.Design, sampler: object, goal: float, seconds: float) -> flo
             if raced.yield_ >= TARGET:
                 best = raced.cost
                 if best <= 1.01 * goal:
-                    if confirmed_on_boards(changed, raced, TARGET, "price", 1, pool).yield_interval[0] >= TARGET:
+                    if confirmation.on_boards(changed, raced, TARGET, "price", 1, pool).yield_interval[0] >= TARGET:
                         return time.perf_counter() - started
                     best = math.inf
     return math.inf

@@ -17,6 +17,7 @@ from analogbss.analysis.assessment import assess
 from analogbss.analysis.reference import with_reference
 from analogbss.analysis.simulate import refuse_unknown_engine, simulate
 from analogbss.analysis.workers import Task, WorkerPool
+from analogbss.analysis.worst import search
 from analogbss.design.design import Design
 from analogbss.engines import accuracy
 from analogbss.engines.blocks.batch import Arrays, Batch
@@ -45,6 +46,10 @@ class Sweep:
     @property
     def notes(self) -> list[str]:
         """What the rows were judged against, where that is not their true sources."""
+        if not self.trials and len(self.design.space.free) and not any(key.startswith("at.") for key in self.vary):
+            return [
+                "Scores are at the nominal point. Only on an engine with hardware does `passed` cover the conditions."
+            ]
         if self.design.recording and "separation_db" in self.columns:
             return [reference.NOTE]
         return [] if self.scored else ["Nothing was scored, so a board had only to complete with no node at a rail."]
@@ -126,6 +131,8 @@ def _run(design: Design, engine: str) -> Arrays:
         design = with_reference(design)
         trace = simulate(design, engine)
         kinds = assess(design, trace, 0).kinds
+        if trace.board and design.at is None and len(design.space.free):
+            kinds = list(dict.fromkeys([*kinds, *search(design, trace.board.schematic, 0).kinds]))
     except SpiceMissingError:
         raise
     except (RunError, SpiceError) as error:

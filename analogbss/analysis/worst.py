@@ -33,7 +33,7 @@ Point = dict[str, Any]
 class Worst:
     """The least headroom in `volts`, and the worst headline `score`, which is None where a run stops or has none.
 
-    `failing` holds points at which the board has findings. `runs` is how many points were run.
+    `failing` holds points at which the board has findings, of these `kinds`. `runs` is how many points were run.
     """
 
     node: str | None
@@ -43,6 +43,7 @@ class Worst:
     score_at: Point
     failing: tuple[Point, ...] = ()
     runs: int = 1
+    kinds: tuple[str, ...] = ()
     spice: Mapping[str, float | None] = field(default_factory=dict)
 
     @classmethod
@@ -186,11 +187,7 @@ class _Search:
         by_room = np.lexsort((-self.found["clipped"].sum(axis=1), room))
         by_score, by_speed = np.argsort(values[:, 0], kind="stable"), np.argsort(-np.nan_to_num(self.found["speed"]))
         # What drifts is likeliest to at the corners, and where the weights still move fastest.
-        corners = (
-            2
-            + (_INSIDE if len(self.space.free) > 1 else _INSIDE // 2)
-            + np.arange(8) % 2 ** min(len(self.space.free), 3)
-        )
+        corners = np.resize(np.flatnonzero((self.shares % 1 == 0).all(axis=1)), 8)
         order = [1, *np.column_stack([by_score[:8], by_room[:8], by_speed[:8], corners]).ravel().tolist()]
         followed = list(dict.fromkeys([int(by_score[0]), int(by_room[0]), *order]))[:_FOLLOWED]
         failures = self.survey.failures(points[followed], _taken(self.found, followed))
@@ -204,6 +201,7 @@ class _Search:
             self.space.at(points[by_score[0]]),
             tuple(self.space.at(points[k]) for k in dict.fromkeys(failing)),
             self.survey.runs,
+            tuple(kind for kind, flags in failures.items() if flags.any()),
         )
 
 

@@ -133,7 +133,7 @@ class Schematic:
         own = self.parts.supply or np.abs(volts)
         size = np.abs(volts) + own * supply
         if part.dropout is not None:
-            size = np.minimum(np.abs(volts), own * (1 + supply) - part.dropout)
+            size = np.minimum(np.abs(volts), np.maximum(size, own * (1 + supply) - part.dropout))
         return np.sign(volts) * np.maximum(size, 0.0)
 
 

@@ -152,7 +152,13 @@ class Design(Table):
         if at is None:
             return self
         with readable_errors("at."):
-            given = At.model_validate(override(self.to_table().get("at", {}), at))
+            # So that one entry can be given, as in balance.2.
+            listed = {
+                key: np.zeros(self.space.shapes[key]).tolist()
+                for key in ("balance", "mixing")
+                if any(each.startswith(f"{key}.") for each in at)
+            }
+            given = At.model_validate(override(listed | self.to_table().get("at", {}), at))
         self.space.point(given)
         return self.model_copy(update={"at": given})
 
@@ -206,7 +212,7 @@ class Design(Table):
         named = {
             *self.hardware.node,
             *self.hardware.scale.node,
-            *(name.lower().partition(".")[0] for name in self.hardware.trim),
+            *(word for name in self.hardware.trim for word in name.lower().split(".")),
         }
         by = anneal.by or ("multiplier" if self.parts.style == "ideal" or faded & named else "switch")
         return diagram.annealed(

@@ -11,6 +11,7 @@ from analogbss.quantities import show
 
 _IDLE_SLEW = 400  # Swings from rail to rail in a period. A full-scale tone needs about 3.
 
+_COARSE_STEPS, _MOST_EVEN_STEPS = 47, 400  # In a period. Odd, so that no harmonic of a tone passes for a mean.
 _FILTER_SHARE = 0.3  # Fitted against far tighter solutions of chains of taps.
 _STABLE_STEP = 0.2  # Time constants. With one evaluation a step, the method is unstable from about 0.28.
 # Channels, and periods of the fastest signal.
@@ -40,8 +41,15 @@ def leeway(design: Design, rate: float) -> float:
 
 
 def longest_even_step(design: Design) -> float:
-    """With no error control, Adams' method is stable only on filter states that are slow beside the step."""
-    return _STABLE_STEP / (design.fastest_filter or 1e-300)
+    """With no error control, Adams' method is stable only on states that are slow beside the step."""
+    return _STABLE_STEP / max(design.fastest_filter, design.stimulus.reset_rate, design.network.rate)
+
+
+def coarse_step(design: Design) -> float:
+    """An even step that scores a board to a few tenths of a decibel, or 0 where error control is cheaper."""
+    stimulus = design.stimulus
+    step = min(stimulus.period / _COARSE_STEPS, (stimulus.sample_period or math.inf) / 2, longest_even_step(design))
+    return step if stimulus.period / step < _MOST_EVEN_STEPS else 0.0
 
 
 def _has_sign(design: Design) -> bool:

@@ -103,8 +103,8 @@ def coefficient(value: float) -> tuple[int, int]:
 def build(design: Design, step: float, bits: int, peaks: Mapping[str, float]) -> Datapath:
     diagram, builder = design.diagram, _Builder(design, bits, peaks)
     integrators = diagram.of_kind("integrator")
-    for block in diagram.of_kind("detector"):
-        builder.compute(block)  # Which refuses it.
+    if diagram.of_kind("detector"):
+        raise InputError("discrete.bits: fixed point has no gain control and no gate. Remove bits, or those.")
     for block in integrators:
         builder.read_accumulator(block)
 

@@ -77,9 +77,10 @@ def _schematic(request: _Request) -> Schematic:
     lowest_supply = float(design.space.ambient(design.space.bounds[0]).supply)
     scaler = _Scaler(Schematic(diagram, signs, parts, design.hardware.node), pins, lowest_supply)
     schematic = _fitted(design, scaler) if design.scaled_automatically and scaler.free else scaler.schematic({})
-    for node in scaler.units.keys() & pins.node.keys():
+    following = {*scaler.units, *(block.name for block in diagram.of_kind("modulator"))}
+    for node in following & pins.node.keys():
         if not math.isclose(pins.node[node], scale := abs(schematic.scales[node]), rel_tol=0.01):
-            inputs = " and ".join(dict.fromkeys(diagram[node].inputs))
+            inputs = " and ".join(dict.fromkeys(diagram[node].inputs[: 2 if node in scaler.units else 1]))
             problem = f"follows from {inputs}, and is {scale:.3g}. Remove it, and pin those instead."
             raise KeyProblem(f"hardware.scale.node.{node}", problem)
     return schematic

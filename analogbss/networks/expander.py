@@ -5,17 +5,16 @@ import numpy as np
 from analogbss.signals.quadrature import Window
 from analogbss.signals.waves import Floats
 
-_LOWEST_PITCH = 50.0  # Hz. A gain that moves faster than this distorts a voice.
 _CELLS = 4  # In the longest dip that counts as ripple.
 
 
 def expanded(y: Floats, envelope: Floats, window: Window, slowest: float) -> Floats:
     """Outputs (time, output, trial) times the board's own envelope (time, trial), but not its ripple.
 
-    A dip of the envelope that is over within a cycle of the `slowest` tone changes the waveform itself. It is filled
+    A dip of the envelope that is over within a cycle of the `slowest` source changes the waveform itself. It is filled
     in first, by a morphological closing, and so stays in the outputs as distortion. Their DC is not expanded.
     """
-    cell = 1.25 * (slowest or 1 / _LOWEST_PITCH) / _CELLS
+    cell = 1.25 * slowest / _CELLS
     _, firsts, cells = np.unique((window.t - window.start) // cell, return_index=True, return_inverse=True)
     crests = np.pad(np.maximum.reduceat(envelope, firsts), ((_CELLS, _CELLS), (0, 0)), "edge")
     nearby = np.lib.stride_tricks.sliding_window_view(crests, _CELLS, axis=0).max(axis=-1)

@@ -25,7 +25,8 @@ _ATTACK = 1 / 8
 _RELEASE, _RELEASE_CYCLES = 1.0, 50  # The envelope sags by 2% between the peaks of the slowest tone.
 _GATE_RELEASE = 0.05  # Of the gain control's release: it bridges the pitch of a voice, and not its pauses.
 
-# Of the release: the rate of the servo that nulls each divider's offset, which the gain would magnify. At a gain of
+_LOWEST_PITCH, _SAMPLED_CYCLE = 50.0, 2.5  # A sampled source's longest cycle: a deep voice's, or 40 samples.
+# Of the default release: the rate of the servo that nulls each divider's offset, which the gain would magnify. At a gain of
 # 20 dB it settles in a fifth of the release, and turns a tone of 150 Hz by only 0.3°.
 _NULLING = 0.5
 
@@ -64,7 +65,8 @@ class Frontend(Table):
         peak = float(f"{np.abs(x - x.mean(axis=0) * bool(self.highpass)).max() or 1.0:.2g}")
         tones = [wave.frequency for wave in stimulus.signals if wave.repeats_within(stimulus.duration)]
         tones += beats
-        agc, slowest = self.agc or Agc(), 1 / min(tones, default=math.inf)
+        cycles = [max(1 / _LOWEST_PITCH, _SAMPLED_CYCLE * wave.period) for wave in stimulus.signals if len(wave.times)]
+        agc, slowest = self.agc or Agc(), max([stimulus.period, *cycles, *(1 / hertz for hertz in tones)])
         release = max(_RELEASE, _RELEASE_CYCLES * slowest)
         return Sized(
             corner=2 * math.pi * (self.highpass or 0.0),
@@ -75,6 +77,7 @@ class Frontend(Table):
             release=1 / (agc.release or release),
             threshold=0.0 if self.gate is None else 10 ** (self.gate / 20),
             gate_release=1 / (_GATE_RELEASE * release),
+            nulling=_NULLING / max(release, agc.release or 0.0),
             slowest=slowest,
         )
 
@@ -94,7 +97,8 @@ class Sized:
     release: float
     threshold: float
     gate_release: float
-    slowest: float  # The period of the slowest tone, if there is one.
+    nulling: float
+    slowest: float  # The longest cycle of any source.
 
     @property
     def fastest(self) -> float:
@@ -123,7 +127,7 @@ class Sized:
         if self.held:
             held = envelope(ENVELOPE, self.peak / self.held, given["held"], given["release"], given["floor"])
             x = (x - ex.symbol("frontend.null", x.shape)) / held
-            starts["frontend.null"], slopes["frontend.null"] = np.zeros(x.shape), _NULLING * given["release"] * x
+            starts["frontend.null"], slopes["frontend.null"] = np.zeros(x.shape), given["nulling"] * x
 
         def fed(law: Expression) -> Expression:
             return ex.substituted(law, {INPUTS: x, RATE: eta})
@@ -165,7 +169,7 @@ class Sized:
                 x[k], null, nulled = (name(f"{stem}{k + 1}") for stem in ("agc", "null", "nulled"))
                 added.append(Block(nulled, "summer", "signal", (node, null), (1.0, -1.0)))
                 added.append(Block(x[k], "divider", "signal", (nulled, envelope)))
-                added.append(Block(null, "integrator", "signal", (x[k],), (1.0,), rate=_NULLING * self.release))
+                added.append(Block(null, "integrator", "signal", (x[k],), (1.0,), rate=self.nulling))
         fed = dict(zip((block.name for block in inputs), x, strict=True))
         rest = (
             replace(

@@ -155,3 +155,28 @@ def test_the_command_takes_a_point_and_prints_the_level_range(command):
 def test_a_mistake_names_its_key(changes, words):
     with pytest.raises(ab.InputError, match=words):
         tones().changed(changes)
+
+
+def test_a_score_that_reads_the_inputs_reads_those_of_its_own_point():
+    converter = ab.load("hopfield-adc", {"conditions.level": [-0.25, 0]})
+    assert not ab.check(converter, spice=False).passed
+    pool, at = ab.load("pooling-lms", {"duration": 0.03}), {"level": -6}
+    assert ab.montecarlo(pool, 1, at=at).figures["error"][0] == pytest.approx(
+        ab.simulate(pool, at=at).figures["error"], rel=0.02
+    )
+
+
+def test_a_sweep_passes_a_point_only_over_all_its_conditions():
+    design = tones("herault-jutten", duration=0.5, hardware__parts="rails", conditions={"level": [-20, 0]})
+    assert [row["passed"] for row in ab.sweep(design, {"conditions.level.1": [-20, -1]}).rows] == [False, True]
+
+
+def test_budget_takes_a_front_end_and_works_at_the_nominal_point():
+    changes = {"conditions": {"level": [-20, -15]}, "frontend": {"agc": {"release": 0.02}, "gate": -40}}
+    design = tones("herault-jutten", duration=0.3, hardware__parts="ad633-tl072").changed(changes)
+    result = ab.budget(design, 0.1, trials=64)
+    assert result.present.predicted.crosstalk_db == pytest.approx(result.present.measured.crosstalk_db, abs=4)
+
+
+def test_one_entry_of_a_point_can_be_given():
+    assert tones().held_at({"balance.2": "3dB"}).at.balance == (0, 3)

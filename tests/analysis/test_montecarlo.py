@@ -179,3 +179,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_trials(ngspice):
 def test_a_bad_count_is_refused(trials):
     with pytest.raises(ab.InputError, match="trials must be"):
         ab.montecarlo(spread(), trials)
+
+
+def test_a_network_that_is_reset_faster_than_any_even_step_yields_as_a_single_run_does():
+    assert ab.montecarlo(ab.load("hopfield-adc"), 1).yield_ == 1

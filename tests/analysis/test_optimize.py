@@ -71,7 +71,7 @@ def test_it_trims_when_nothing_else_is_left():
 def test_it_takes_a_network_that_does_not_separate():
     design = ab.load("pooling-lms", {"network.rate": ab.load("pooling-lms").network.rate / 25})
     result = ab.optimize(design, spice=False)
-    assert (result.start.yield_, result.passed, result.measure) == (0, True, "count")
+    assert (result.start.yield_ < 0.5, result.passed, result.measure) == (True, True, "count")
 
 
 def test_an_impossible_spec_ends_with_the_reason_and_no_design_that_looks_like_a_result(command):

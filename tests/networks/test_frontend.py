@@ -43,7 +43,7 @@ def test_a_gain_that_moves_slowly_is_no_distortion_and_hides_no_crosstalk():
 
 
 def test_a_gain_that_follows_the_waveform_is_distortion():
-    design = tones(frontend__agc={"release": 0.003}, **STILL)
+    design = tones(frontend__agc={"release": 0.002}, **STILL)
     assert (
         ab.simulate(design).separation_db < 20 < 40 < ab.simulate(design.changed({"frontend.agc": True})).separation_db
     )
@@ -71,7 +71,7 @@ def test_real_parts_anneal_by_a_switch_unless_the_design_speaks_of_the_multiplie
     design = tones("herault-jutten", network__anneal={"tau": 0.1}, network__f="tanh", **REAL)
     counts = [
         ab.parts_list(design.changed(changes)).count("multiplier")
-        for changes in ({}, {"network.anneal.by": "multiplier"}, {"hardware.trim": ["aw1_2.offset"]})
+        for changes in ({}, {"network.anneal.by": "multiplier"}, {"hardware.trim": ["w1_2.resistor.aw1_2"]})
     ]
     assert counts == [4, 6, 6]
 

@@ -126,7 +126,8 @@ def _budget(
     pool: parallel.WorkerPool,
     tolerances: bool = True,
 ) -> Budget:
-    schematic, stimulus = schematic_of(design), design.stimulus
+    schematic, design = schematic_of(design), design.for_trial(0) if design.varied else design
+    stimulus = design.stimulus
     error_sources, work = error_sources_of(schematic), _work(design, schematic)
     engine, origin, base = _start(design, schematic, error_sources, engine)
     lapses = [kind for kind in assess(design, base, 0).kinds if kind != design.network.failure]
@@ -160,6 +161,11 @@ def _budget(
     tolerance = planner.least(ladders.tolerance_ladder(design, model)) if tolerances else None
 
     notes = [*stimulus.notes, *_caveats(present, error_sources, trials)]
+    if design.varied:
+        notes.append(
+            "Shares and predictions are for the inputs of trial 0, at 25 °C and the usual supply. "
+            "Only measured yields cover all the conditions."
+        )
     if target <= present.yield_ < target + margin:
         notes.append("The yield passes the target by less than its sampling error. Ask for a higher target to be sure.")
     if trim is None and lapses:

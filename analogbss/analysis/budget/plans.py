@@ -92,7 +92,8 @@ def soundness(design: Design, schematic: Schematic, engine: str) -> Soundness:
 
     def sound(changed: Design, built: Schematic, trial: int) -> bool:
         times = np.linspace(0, changed.stimulus.duration, _STORED)
-        run = run_engine(changed.for_trial(trial), engine, built.drawn(design.seed, trial), times, "behavioral")
+        board = built.drawn(design.seed, trial, changed.space.ambient(changed.point(trial)))
+        run = run_engine(changed.for_trial(trial), engine, board, times, "behavioral")
         return set(assess(changed, run, trial).kinds) <= {design.network.failure}
 
     def share(remedy: Remedy) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from analogbss.circuit.blocks import KINDS
 from analogbss.circuit.board import Board, Schematic
 from analogbss.circuit.draws import Value
 from analogbss.circuit.parts import SPEEDS, Spread
@@ -76,7 +77,7 @@ def error_sources_of(schematic: Schematic) -> list[ErrorSource]:
 
 def _unrounding(schematic: Schematic, node: str, source: str) -> float:
     block = schematic.diagram[node]
-    if source not in block.inputs:
+    if source not in block.inputs or not KINDS[block.kind].sums:
         return 0.0
     port, chosen = block.inputs.index(source), schematic.passives(block)
     transfer = 1 / chosen.feedback if block.kind == "integrator" else chosen.feedback

@@ -2,6 +2,7 @@
 
 space    what may change              screen   a network with ideal parts, at many settings
 search   the order of the tries       race     a candidate on a few boards
+confirmation   the winner on other boards, and in ngspice
 """
 
 import contextlib
@@ -17,7 +18,7 @@ from analogbss import progress
 from analogbss.analysis import workers as parallel
 from analogbss.analysis.assessment import Assessment
 from analogbss.analysis.montecarlo import run_trials, wilson_interval
-from analogbss.analysis.optimize import race
+from analogbss.analysis.optimize import confirmation, race
 from analogbss.analysis.optimize.race import Candidate
 from analogbss.analysis.optimize.search import Search, task, work_of
 from analogbss.analysis.optimize.space import Changes, Space
@@ -32,8 +33,6 @@ from analogbss.errors import InputError, RunError, SpiceMissingError
 from analogbss.hardware.costs import measure_for
 from analogbss.hardware.scaling import schematic_of
 
-_UNSEEN = 1 << 32  # Each confirmation numbers its trials from another multiple of this.
-_CONFIRMING_WORK, _MOST_TRIALS = 1e8, 4096  # Periods times blocks times trials, and trials.
 _HIGHEST_TARGET = 0.999
 
 
@@ -124,35 +123,23 @@ def optimize(
     notes = list(with_reference(design).stimulus.notes)
     spice = spice and _can_spice(design, notes, scheduler)
     with parallel.pool(workers, scheduler, Path(resume) if resume else None) as pool:
-        search, best, witness, refuted = Search(space, measure, target, pool), None, None, list[Candidate]()
-        for offered in search.offers():
-            confirmed, witness = _confirmed(design, offered, search, len(refuted) + 1, spice)
-            search.tried[search.tried.index(offered)] = confirmed
-            if confirmed.yield_interval[0] >= target and witness != ():
-                best = confirmed
-                break
-            refuted.append(confirmed)
-        nearest = best or _nearest(design, search)
-        start, *effects = _effects(design, nearest, measure, pool)
+        search = Search(space, measure, target, pool)
+        confirmed = (
+            _confirmed(design, offered, search, count, spice) for count, offered in enumerate(search.offers(), 1)
+        )
+        if won := next(filter(None, confirmed), None):
+            best, (start, *effects), in_spice = won
+        else:
+            best, in_spice = _nearest(design, search), None
+            start, *effects = _effects(design, best, measure, pool)
         notes += [f"Resumed: {pool.resumed} tries were already done."] * bool(pool.resumed)
     if search.spent:
         notes.append(
             "The search reached its limit of work, so some designs were not tried. Keep some keys to narrow it."
         )
-    limit = "" if best else _limit(design, nearest, search, target)
-    in_spice = (witness[0], witness[1]) if best and witness else None
+    limit, tried = "" if won else _limit(design, best, search, target), tuple(search.tried)
     return Optimum(
-        design,
-        target,
-        measure,
-        bool(best),
-        nearest,
-        start.without,
-        tuple(search.tried),
-        tuple(effects),
-        in_spice,
-        limit,
-        tuple(notes),
+        design, target, measure, bool(won), best, start.without, tried, tuple(effects), in_spice, limit, tuple(notes)
     )
 
 
@@ -184,52 +171,23 @@ def _can_spice(design: Design, notes: list[str], scheduler: str | None) -> bool:
 
 def _confirmed(
     original: Design, offered: Candidate, search: Search, count: int, spice: bool
-) -> tuple[Candidate, tuple[float, ...] | None]:
-    """On unseen boards at full accuracy, while ngspice runs a middling board. Its scores are () if that fails there."""
-    design, pool = original.changed(offered.changes), search.pool
+) -> tuple[Candidate, list[Effect], Any] | None:
+    """With what each of its changes bought, and a middling board's scores on blocks and in ngspice."""
+    design, pool, target = original.changed(offered.changes), search.pool, search.target
     middling = int(np.argsort(np.nan_to_num(offered.scores))[len(offered.scores) // 2])
     # ngspice cannot be called back, so it starts early only for a design that is all but sure to be confirmed.
-    witness, sure = task(design, _in_spice, middling), spice and offered.yield_interval[0] >= search.target
+    witness, sure = task(design, confirmation.in_spice, middling), spice and offered.yield_interval[0] >= target
     with pool.started(witness if sure else None) as early:
-        confirmed = confirmed_on_boards(design, offered, search.target, search.measure, count, pool)
-        if not spice or confirmed.yield_interval[0] < search.target:
-            return confirmed, None
+        confirmed = confirmation.on_boards(design, offered, target, search.measure, count, pool)
+        search.tried[search.tried.index(offered)] = confirmed
+        if confirmed.yield_interval[0] < target:
+            return None
+        effects = _effects(original, confirmed, search.measure, pool)
+        if not spice:
+            return confirmed, effects, None
         progress.report("ngspice", 0.0)
         result = early() if sure else next(pool.results([witness]))
-    return confirmed, tuple(result["scores"].tolist()) if result["agrees"] else ()
-
-
-def confirmed_on_boards(
-    design: Design, offered: Candidate, target: float, measure: str, count: int, pool: WorkerPool
-) -> Candidate:
-    """The `count`th confirmation of a job."""
-    batch = Batch(with_reference(design), schematic_of(design), design.seed, first=count * _UNSEEN)
-    found = run_trials(batch, _trials(design, offered, target), pool)
-    scores = next(iter(found.figures.values()))
-    return Candidate.of(offered.changes, race.judged(dict(found.failures), scores) | race.priced(design, measure))
-
-
-def _trials(design: Design, offered: Candidate, target: float) -> int:
-    """Enough for the lower end of the interval to reach the target, if the yield is a little worse than it seemed."""
-    likely = (offered.passed + 1) / (offered.trials + 1.5)
-    likely = max(likely - 0.5 * math.sqrt(likely * (1 - likely) / offered.trials), (1 + 4 * target) / 5)
-    fewest = next(count for count in range(BANK, 10**5, BANK) if wilson_interval(count - 2, count)[0] >= target)
-    most = max(min(_CONFIRMING_WORK / work_of(design), _MOST_TRIALS), 2 * fewest)
-    count = fewest
-    while (
-        2 * count <= most
-        and wilson_interval(likely * count - 1.3 * math.sqrt(likely * (1 - likely) * count), count)[0] < target
-    ):
-        count *= 2
-    return count
-
-
-def _in_spice(design: Design, trial: int) -> Arrays:
-    times = np.linspace(0, design.stimulus.duration, 101)
-    traces = [simulate_at(design, engine, times, trial=trial) for engine in ("blocks", "spice")]
-    on_blocks, in_spice = (set(Assessment(trace, None).kinds) for trace in traces)
-    scores = [next(iter(trace.figures.values()), np.nan) for trace in traces]
-    return {"agrees": np.array(in_spice <= on_blocks and np.isfinite(scores).all()), "scores": np.array(scores)}
+    return (confirmed, effects, tuple(result["scores"].tolist())) if result["agrees"] else None
 
 
 def _nearest(design: Design, search: Search) -> Candidate:

@@ -1,6 +1,5 @@
 """Runs a candidate on boards, and stops as soon as they show that it cannot reach the target."""
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,8 +22,7 @@ from analogbss.hardware.scaling import schematic_of
 from analogbss.signals.waves import Floats
 
 FIRST, MOST = 32, 128  # Boards: in the first heat, and in all.
-_TOLERANCE = 2e-3  # Of the solver. It moves a score by about 0.05 dB, and the winner is confirmed without it.
-_STEPS_PER_PERIOD = 47
+_TOLERANCE = 1e-3  # Of the solver. It moves a score by under 0.1 dB on blocks.
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +73,10 @@ class Candidate:
         }
 
 
+def coarse(design: Design) -> Design:
+    return design.model_copy(update={"solver": Solver(tolerance=max(design.solver.tolerance, _TOLERANCE))})
+
+
 def priced(design: Design, measure: str) -> Arrays:
     parts = parts_list(design)
     return {"cost": np.array(cost_of(parts, measure)), "multipliers": np.array(parts.count("multiplier"))}
@@ -87,9 +89,8 @@ def judged(failures: dict[str, Any], scores: Floats) -> Arrays:
 
 def race(design: Design, measure: str, target: float, most: int = MOST) -> Arrays:
     """Every candidate meets the same boards, so that differences between them are not luck. Empty if it cannot run."""
-    coarse = design.model_copy(update={"solver": Solver(tolerance=max(design.solver.tolerance, _TOLERANCE))})
     try:
-        batch = Batch(with_reference(coarse), schematic_of(design), design.seed)
+        batch = Batch(with_reference(coarse(design)), schematic_of(design), design.seed)
         stepping, done = _stepping(batch), list[Arrays]()
         # The first heat looks ahead only if its boards pass so far, since that takes four times as long.
         for first, stop in ((0, FIRST), (FIRST, most))[: 1 + (most > FIRST)]:
@@ -118,10 +119,5 @@ def _stepping(batch: Batch) -> Stepping:
     """With no pilot, which would cost more than the race."""
     design, stimulus = batch.design, batch.design.stimulus
     lagging = any(stage.has_dynamics for stage in batch.schematic.nominal.stages.values())
-    step = min(
-        (stimulus.sample_period or math.inf) / 2,
-        stimulus.period / _STEPS_PER_PERIOD,
-        accuracy.longest_even_step(design),
-    )
     jumps = lagging and any(wave.discontinuous for wave in stimulus.waves)
-    return Stepping(pilot.single_precision(design), even=0.0 if jumps else step, roughest=1e30)
+    return Stepping(pilot.single_precision(design), even=0.0 if jumps else accuracy.coarse_step(design), roughest=1e30)

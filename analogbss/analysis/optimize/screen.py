@@ -20,7 +20,6 @@ from analogbss.engines.scoring import Scoring
 from analogbss.signals.waves import Floats
 
 _LANES = 16
-_STEPS_PER_PERIOD = 47  # Odd, so that no harmonic of a tone passes for a mean. It scores to a few tenths of a decibel.
 _NODES = 4096
 _GAINS = (1.0, 3.0, 10.0)
 _EDGE = 0.05  # Of the range of levels, at each end, which a yield may leave out.
@@ -48,15 +47,12 @@ def screen(design: Design, settings: Settings) -> Arrays:
     gains, rates = np.resize(places, (count, 2)).T
     board = _lanes(design, settings, np.take(settings.rates, rates), np.take(settings.gains, gains))
     scoring, space, stimulus = Scoring.of(design, most_nodes=_NODES), design.space, design.stimulus
-    (scorer,), step = (
-        scoring.scorers(stimulus),
-        min(stimulus.period / _STEPS_PER_PERIOD, accuracy.longest_even_step(design)),
-    )
-    step = min(step, (stimulus.sample_period or math.inf) / 2)
+    step = accuracy.coarse_step(design.changed({RATE: np.median(settings.rates)}))
     point, (low, high) = design.point(0), space.bounds[:, 0] if design.at is None else design.point(0)[[0, 0]]
     merit, meets = np.full(count, np.inf), np.ones(count, bool)
     for level in dict.fromkeys((low + _EDGE * (high - low), high - _EDGE * (high - low))):
         points = np.tile(np.append(level, point[1:]), (count, 1)) if design.varied else None
+        (scorer,) = scoring.scorers(stimulus if points is None else stimulus.scaled(space.factors(points, stimulus)[0]))
         machine = Machine(design, board, _LANES, count, watching=False, points=points)
         for lanes in (slice(first, first + _LANES) for first in range(0, count, _LANES)):
             bank = machine.run(scoring.times, scoring.times == scoring.times[-1], lanes.start, "float32", step)
@@ -68,6 +64,8 @@ def screen(design: Design, settings: Settings) -> Arrays:
             merit[lanes] = np.minimum(merit[lanes], np.where(sound, value, -np.inf))
             meets[lanes] &= sound & passing.meets(design, figures, _LANES)
     shape = len(settings.gains), len(settings.rates)
+    if not design.network.separates and meets.any():  # Its score is no margin, so the middle of what passes is safest.
+        merit = -np.abs(rates - np.median(rates[meets]))
     return {"merit": merit[: len(places)].reshape(shape), "meets": meets[: len(places)].reshape(shape)}
 
 

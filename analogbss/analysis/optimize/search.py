@@ -99,7 +99,7 @@ class Search:
         if network.separates:
             return edge - spec.separation
         # Other scores have no common scale, so the share of boards that pass stands in for it.
-        return _TUNABLE * (candidate.yield_ - 1) + 1e-3 * math.tanh(edge)
+        return 0.9 * _TUNABLE * (candidate.yield_ - 1)
 
     def offers(self) -> Iterator[Candidate]:
         for network, build in itertools.product(self.space.networks, self.space.builds[:1]):
@@ -207,9 +207,7 @@ class Search:
 def work_of(design: Design) -> float:
     """Of one bank of boards."""
     stimulus = design.stimulus
-    return (
-        len(design.diagram.blocks) * stimulus.duration / min(stimulus.period, 47 * accuracy.longest_even_step(design))
-    )
+    return len(design.diagram.blocks) * stimulus.duration / (50 * accuracy.coarse_step(design) or stimulus.period / 8)
 
 
 def task(design: Design, function: Callable[..., Arrays], *arguments: object) -> Task:

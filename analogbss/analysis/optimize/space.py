@@ -82,7 +82,9 @@ class Space:
             for key, values in self.vary.items()
             if key != RATE and not key.startswith("hardware.")
         ]
-        return [*(self._separators() if self.design.network.separates else ()), *given]
+        if not self.design.network.separates:  # Its own scales may be part of how it works.
+            return [[{}, self._rescaled], *given]
+        return [[self._rescaled], *self._separators(), *given]
 
     @cached_property
     def networks(self) -> list[Changes]:
@@ -90,7 +92,7 @@ class Space:
             raise InputError(
                 f"There are {count:,} networks to try, and the limit is {MOST_NETWORKS:,}. Keep some keys."
             )
-        merged = (self.simplified(_merged([self._rescaled, *chosen])) for chosen in itertools.product(*self.axes))
+        merged = (self.simplified(_merged(chosen)) for chosen in itertools.product(*self.axes))
         return list({repr(sorted(changes.items())): changes for changes in merged}.values())
 
     @cached_property
@@ -178,7 +180,7 @@ class Space:
             return sorted({quantities.parse(value, "1/s") for value in self.vary[RATE]})
         stimulus = design.stimulus
         if not design.network.separates:
-            return [float(f"{design.network.rate * 1.5**k:.2g}") for k in range(-7, 9)]
+            return [float(f"{design.network.rate * 2**k:.2g}") for k in range(-8, 8)]
         # A rule that sets no level learns faster on large inputs, by up to their fourth power.
         size = float(stimulus.inputs(np.linspace(0, stimulus.duration, 997)).std()) or 1.0
         slowest, fastest = 1 / stimulus.duration / max(size, 1) ** 2, 400 / stimulus.duration / min(size, 1) ** 3

@@ -21,6 +21,7 @@ from analogbss.engines.boards import unit_scales
 from analogbss.engines.scoring import Scoring, by_window, nearest
 from analogbss.networks.base import Scorer
 from analogbss.networks.score import SeparationScorer
+from analogbss.signals.stimulus import Stimulus
 from analogbss.signals.waves import Floats
 
 BANK = 64  # The most lanes that run together.
@@ -140,7 +141,7 @@ class Batch:
                 bottom, top = rails[..., lanes]
                 clipped, room = (lowest <= bottom) | (highest >= top), np.minimum(lowest - bottom, top - highest)
                 # As a share of the distance between the rails.
-                found = self._scored(bank, board, numbers[lanes]) | {
+                found = self._scored(bank, board, numbers[lanes], None if points is None else points[lanes]) | {
                     "headroom": (room / (top - bottom)).astype(np.float16).T
                 }
                 if self.points is not None:
@@ -150,7 +151,7 @@ class Batch:
             banks.append(found | {"outcome": bank.outcome.astype(np.int8), "clipped": clipped.T})
         return {name: values[: len(trials)] for name, values in joined(banks).items()}
 
-    def _scored(self, bank: Bank, board: Board, numbers: NDArray[np.int64]) -> Arrays:
+    def _scored(self, bank: Bank, board: Board, numbers: NDArray[np.int64], points: Floats | None) -> Arrays:
         (times, keeps, places), scoring, stimulus = self.sampling, self.scoring, self.design.stimulus
         (output_scales, weight_scales), t = unit_scales(board), times[keeps]
         units = (1 / weight_scales).reshape(-1, 1)
@@ -167,8 +168,13 @@ class Batch:
                 [_figures(scorer, y[..., lanes], output_scales, weights[lanes]) for scorer, y, weights in pieces]
             )
 
-        if stimulus.random:
-            own = (scoring.scorers(stimulus.drawn(trial)) for trial in numbers.tolist())
+        # A separator is scored against its sources at any gain. Any other score may read the inputs themselves.
+        scaled = None if self.design.network.separates else points
+        if stimulus.random or scaled is not None:
+            stimuli = map(stimulus.drawn, numbers.tolist())
+            if scaled is not None:
+                stimuli = map(Stimulus.scaled, stimuli, self.design.space.factors(scaled, stimulus))
+            own = map(scoring.scorers, stimuli)
             figures = joined([scored(scorers, slice(lane, lane + 1)) for lane, scorers in enumerate(own)])
         else:
             figures = scored(self.scorers, slice(None))

@@ -26,8 +26,8 @@ _RELEASE, _RELEASE_CYCLES = 1.0, 50  # The envelope sags by 2% between the peaks
 _GATE_RELEASE = 0.05  # Of the gain control's release: it bridges the pitch of a voice, and not its pauses.
 
 _LOWEST_PITCH, _SAMPLED_CYCLE = 50.0, 2.5  # A sampled source's longest cycle: a deep voice's, or 40 samples.
-# Of the default release: the rate of the servo that nulls each divider's offset, which the gain would magnify. At a gain of
-# 20 dB it settles in a fifth of the release, and turns a tone of 150 Hz by only 0.3°.
+# Of the default release: the rate of the servo that nulls each divider's offset, which the gain would magnify.
+# At a gain of 20 dB it settles in a fifth of the release, and turns a tone of 150 Hz by only 0.3°.
 _NULLING = 0.5
 
 

@@ -16,22 +16,18 @@ import numpy as np
 
 from analogbss import progress
 from analogbss.analysis import workers as parallel
-from analogbss.analysis.assessment import Assessment
-from analogbss.analysis.montecarlo import run_trials, wilson_interval
 from analogbss.analysis.optimize import confirmation, race
 from analogbss.analysis.optimize.race import Candidate
-from analogbss.analysis.optimize.search import Search, task, work_of
+from analogbss.analysis.optimize.search import Search
+from analogbss.analysis.optimize.search import task as work_of
 from analogbss.analysis.optimize.space import Changes, Space
 from analogbss.analysis.reference import with_reference
-from analogbss.analysis.simulate import simulate_at
 from analogbss.analysis.workers import WorkerPool
 from analogbss.design.design import Design
 from analogbss.engines import accuracy
-from analogbss.engines.blocks.batch import BANK, Arrays, Batch
 from analogbss.engines.scoring import Scoring
 from analogbss.errors import InputError, RunError, SpiceMissingError
 from analogbss.hardware.costs import measure_for
-from analogbss.hardware.scaling import schematic_of
 
 _HIGHEST_TARGET = 0.999
 

@@ -18,8 +18,7 @@ from analogbss import progress
 from analogbss.analysis import workers as parallel
 from analogbss.analysis.optimize import confirmation, race
 from analogbss.analysis.optimize.race import Candidate
-from analogbss.analysis.optimize.search import Search
-from analogbss.analysis.optimize.search import task as work_of
+from analogbss.analysis.optimize.search import Search, task
 from analogbss.analysis.optimize.space import Changes, Space
 from analogbss.analysis.reference import with_reference
 from analogbss.analysis.workers import WorkerPool

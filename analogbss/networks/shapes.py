@@ -10,7 +10,7 @@ from analogbss.circuit import expression as ex
 from analogbss.circuit.diagram import Wiring
 from analogbss.circuit.expression import Expression
 from analogbss.errors import InputError
-from analogbss.schema import AnyCase, KeyProblem, PositiveNumber, Table, suggest
+from analogbss.schema import AnyCase, KeyProblem, PositiveNumber, Table, plain_key, suggest
 from analogbss.signals.waves import Floats
 
 _EXPONENTS = {"sign": 0, "linear": 1, "signed-square": 2, "cube": 3}
@@ -28,6 +28,8 @@ class Shape(Table):
 
     @classmethod
     def expand(cls, value: Any) -> Any:
+        if isinstance(value, dict) and set(map(plain_key, value)) == {"gain"}:  # Only a tanh has one.
+            return {"kind": "tanh", **value}
         return {"kind": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")

@@ -15,12 +15,15 @@ from numpy.typing import NDArray
 from analogbss.circuit import draws, passives
 from analogbss.circuit.ambient import USUAL, Ambient
 from analogbss.circuit.blocks import KINDS, Block, Stage, differs
+from analogbss.circuit.blocks.base import Resistor
+from analogbss.circuit.composites import MOST_LEVEL
 from analogbss.circuit.diagram import Diagram
 from analogbss.circuit.draws import Draw, Trials, Value
 from analogbss.circuit.parts import BlockPart, NodePart, Parts, Spread
 from analogbss.circuit.passives import Passives
 
 CONTACT = 1e-5  # A block with a bandwidth nears its rail but never meets it.
+DEFAULT_SUPPLY = 15.0
 _PERFECT = BlockPart.model_construct()
 # For each figure that changes with temperature: the key of its slope, or of the degrees in which it doubles.
 _DRIFTS = {"offset": "offset_drift", "input_offset": "input_offset_drift", "gain_error": "gain_drift"}
@@ -36,6 +39,12 @@ class Board:
     peaks: Mapping[str, float] = field(default_factory=dict)  # The most volts that each node reaches, if known.
     trial: Any = 0  # The number of the board, or an array of them, which chooses the blocks' noise.
     ambient: Ambient = USUAL
+    draw: Draw = draws.nominal
+
+    def components_of(self, name: str) -> "Components":
+        """Of a node, or of a circuit that serves them all."""
+        block = self.diagram.by_name.get(name) or Block(name, "control", "shape")
+        return Components(self.schematic, block, self.draw, self.ambient)
 
     @property
     def diagram(self) -> Diagram:
@@ -54,6 +63,20 @@ class Schematic:
     parts: Parts
     nodes: Mapping[str, NodePart] = field(default_factory=dict)
     trimmed: frozenset[str] = frozenset()  # Errors, as "node.parameter", that are adjusted to zero on each board.
+    reset_rate: float = 0.0
+
+    @functools.cached_property
+    def supply(self) -> float:
+        """In volts. Parts that state none are given enough."""
+        rails = (abs(rail.mean) for block in self.diagram.blocks for rail in self.part(block).limit or ())
+        heights = (abs(self.scales[block.name]) for block in self.diagram.blocks if block.curve == "tanh")
+        return self.parts.supply or max([DEFAULT_SUPPLY, *rails, *heights])
+
+    @functools.cached_property
+    def reference(self) -> float:
+        """In volts. A comparator's output is made from it."""
+        heights = (abs(self.scales[block.name]) for block in self.diagram.blocks if block.curve == "sign")
+        return max([self.parts.reference, *(height / MOST_LEVEL for height in heights)])
 
     def part(self, block: Block) -> BlockPart:
         if not (table := KINDS[block.kind].table):
@@ -71,7 +94,13 @@ class Schematic:
         resistor, gains = self.parts.resistor, self.gains(block)
         if not KINDS[block.kind].integrates:
             return passives.for_summer(gains, resistor.series, resistor.tolerance or 0.0)
-        return passives.for_integrator(gains, resistor.series, resistor.tolerance or 0.0, self.parts.capacitor.series)
+        return passives.for_integrator(
+            gains,
+            resistor.series,
+            resistor.tolerance or 0.0,
+            self.parts.capacitor.series,
+            self.reset_rate * block.learns,
+        )
 
     @functools.cached_property
     def varies(self) -> bool:
@@ -91,7 +120,7 @@ class Schematic:
 
     def trimmable(self) -> dict[tuple[str, str], Spread]:
         """The errors that a trimmer could null: those that may lie on either side of their ideal value."""
-        kinds = ("offset", "input_offset", "gain_error", "bias_current", "resistor", "capacitor")
+        kinds = ("offset", "input_offset", "gain_error", "bias_current", "resistor", "capacitor", "pair_offset")
         return {key: spread for key, spread in self.spreads().items() if key[1].partition(".")[0] in kinds}
 
     def spreads(self) -> dict[tuple[str, str], Spread]:
@@ -111,20 +140,34 @@ class Schematic:
             seen[node, parameter] = spread
             return spread.mean
 
-        return self.build(record), seen
+        return replace(self.build(record), draw=functools.partial(self._untrimmed, draws.nominal)), seen
 
     def drawn(self, seed: int, trials: int | NDArray[np.int64], ambient: Ambient = USUAL) -> Board:
         alike = not self.varies and not (differs(ambient.heat) or differs(ambient.supply))
         return replace(self.nominal if alike else self.build(Trials(seed, trials), ambient), trial=trials)
 
     def build(self, draw: Draw = draws.nominal, ambient: Ambient = USUAL) -> Board:
-        def untrimmed(node: str, parameter: str, spread: Spread, kind: str) -> Value:
-            return 0.0 if f"{node}.{parameter}" in self.trimmed else draw(node, parameter, spread, kind)
+        draw = functools.partial(self._untrimmed, draw) if self.trimmed else draw
+        stages = {block.name: Components(self, block, draw, ambient).stage() for block in self.diagram.blocks}
+        return Board(self, stages, ambient=ambient, draw=draw)
 
-        builders = (
-            _Builder(self, block, untrimmed if self.trimmed else draw, ambient) for block in self.diagram.blocks
-        )
-        return Board(self, {builder.block.name: builder.stage() for builder in builders}, ambient=ambient)
+    def _untrimmed(self, draw: Draw, node: str, parameter: str, spread: Spread, kind: str) -> Value:
+        trimmed = f"{node}.{parameter}" in self.trimmed or f"{node}.{self.whole_error(node, parameter)}" in self.trimmed
+        return 0.0 if trimmed else draw(node, parameter, spread, kind)
+
+    def whole_error(self, node: str, parameter: str) -> str:
+        """The error of a shaper as a whole that one of its components adds to, and that one trimmer can null."""
+        shaper = node in self.diagram.by_name and self.diagram[node].kind == "shaper"
+        if not shaper or (figure := parameter.partition(".")[0]) not in (
+            "input_offset",
+            "pair_offset",
+            "precision_resistor",
+            "resistor",
+        ):
+            return parameter
+        if figure == "resistor":
+            return "gain_error"
+        return "offset" if figure == "precision_resistor" or parameter.endswith(".amp") else "input_offset"
 
     def rail(self, part: BlockPart, volts: Value, supply: Value) -> Value:
         """A rail follows the supply volt for volt. With a `dropout` it is a clamp's, which stays while it can."""
@@ -137,7 +180,7 @@ class Schematic:
         return np.sign(volts) * np.maximum(size, 0.0)
 
 
-class _Builder:
+class Components:
     """Draws one block's figures and folds them into a Stage."""
 
     def __init__(self, schematic: Schematic, block: Block, draw: Draw, ambient: Ambient) -> None:
@@ -145,12 +188,39 @@ class _Builder:
         self.part, self.scales, self.table = schematic.part(block), schematic.scales, KINDS[block.kind].table or ""
         self.figures: Mapping[str, Any] = vars(self.part)
         self.drawn: dict[str, Value] = {}
-        self.heat = ambient.heat
+        parts = schematic.parts
+        self.heat, self.components = ambient.heat, parts.components
+        self.supply, self.reference = schematic.supply * (1 + ambient.supply), schematic.reference
+        self.on_resistance = parts.switch.on_resistance or 0.0
+        speed = parts.summer.gain_bandwidth if parts.components else None
+        self.amplifier_lag = 1 / (2 * math.pi * speed.mean) if speed else 0.0
+        # kT/q over its value where the board was designed. Ideal parts make up for it.
+        self.thermal_ratio = 1.0 if parts.style == "ideal" else ambient.thermal_voltage / USUAL.thermal_voltage
+        self.thermal_voltage = (
+            float(np.mean(ambient.thermal_voltage / self.thermal_ratio))
+            if parts.style == "ideal"
+            else float(USUAL.thermal_voltage)
+        )
 
-    @property
-    def thermal_ratio(self) -> Value:
-        """kT/q over its value where the board was trimmed."""
-        return 1.0 if self.schematic.parts.style == "ideal" else self.ambient.thermal_voltage / USUAL.thermal_voltage
+    def amplifier_offset(self, role: str) -> Value:
+        """Of an op-amp inside a composite block, which is of the summers' kind."""
+        summer = vars(self.schematic.parts.summer)
+        return self._figure(summer, "summer", "input_offset", f".{role}") if self.components else 0.0
+
+    def amplifier(self, role: str) -> dict[str, Value]:
+        summer = self.schematic.parts.summer
+        rails = zip(("low", "high"), summer.limit or (), strict=False)
+        figures = {side: self.schematic.rail(summer, rail.mean, self.ambient.supply) for side, rail in rails}
+        slew = summer.slew_rate.mean if summer.slew_rate else math.inf
+        return figures | {"vos": self.amplifier_offset(role), "lag": self.amplifier_lag, "slew": slew}
+
+    def resistor(self, position: str, ohms: float, precise: bool = False) -> Resistor:
+        """One of a composite block. It is exact where the parts describe such blocks only as a whole."""
+        if not self.components:
+            return Resistor(ohms, ohms, False)
+        table = "precision_resistor" if precise else "resistor"
+        marked = passives.nearest_value(ohms, getattr(self.schematic.parts, table).series)
+        return Resistor(marked, marked * self.stray(table, position), precise)
 
     def figure(self, name: str, suffix: str = "") -> Value:
         return self._figure(self.figures, self.table, name, suffix)

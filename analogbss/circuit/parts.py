@@ -128,6 +128,7 @@ class SwitchPart(Chip):
     charge_injection: Annotated[Spread, _signed("C")] | None = None
     leakage_current: Annotated[Spread, _signed("A")] | None = None
     leakage_doubling: Degrees | None = None
+    on_resistance: Annotated[float, in_unit("Ω"), Positive] | None = None
 
 
 class BlockPart(Chip):
@@ -145,11 +146,19 @@ class BlockPart(Chip):
     gain_drift: Annotated[Spread, _signed("1/°C")] | None = None
     supply_rejection: Annotated[Spread, BeforeValidator(_rejection)] | None = None
     dropout: Annotated[float, in_unit("V"), Field(ge=0)] | None = None
+    output_current: Annotated[float, in_unit("A"), Positive] | None = None
+    input_range: PositiveVolts | None = None
+    area: Annotated[float, in_unit("um2"), Positive] | None = None
     model: VendorModel | None = None
+
+
+class ShaperPart(BlockPart):
+    pair_offset: Annotated[Spread, _signed("V")] | None = None
 
 
 class MultiplierPart(BlockPart):
     unit: PositiveVolts | None = None
+    input_current: Annotated[float, in_unit("A"), Positive] | None = None
     nonlinearity: Annotated[Spread, _signed("")] | None = None
     nonlinearity_y: Annotated[Spread, _signed("")] | None = None
 
@@ -167,7 +176,7 @@ class IntegratorPart(BlockPart):
     leakage_doubling: Degrees | None = None
 
 
-class NodePart(MultiplierPart, SummerPart, IntegratorPart):
+class NodePart(MultiplierPart, SummerPart, IntegratorPart, ShaperPart):
     """Figures for one block, whose kind is known only once the network is wired."""
 
 
@@ -197,22 +206,46 @@ class Kinds(Table):
     input: BlockPart = Field(default_factory=BlockPart)
     multiplier: MultiplierPart = Field(default_factory=MultiplierPart)
     summer: SummerPart = Field(default_factory=SummerPart)
-    shaper: BlockPart = Field(default_factory=BlockPart)
+    shaper: ShaperPart = Field(default_factory=ShaperPart)
     integrator: IntegratorPart = Field(default_factory=IntegratorPart)
     switch: SwitchPart = Field(default_factory=SwitchPart)
     resistor: PassivePart = Field(default_factory=PassivePart)
+    precision_resistor: PassivePart = Field(default_factory=PassivePart)
     capacitor: PassivePart = Field(default_factory=PassivePart)
 
 
 Extra = Literal[
-    "trim", "trimmer", "diode", "zener-clamp", "matched-npn-pair", "current-source", "reference", "control-voltage"
+    "trim",
+    "trimmer",
+    "diode",
+    "zener-clamp",
+    "matched-npn-pair",
+    "current-source",
+    "comparator",
+    "reference",
+    "connector",
+    "decoupling-capacitor",
+    "timing-capacitor",
 ]
+
+
+class Mismatch(Table):
+    """Pelgrom's law: the deviation of a pair of devices of 1 µm², which falls as the root of their area.
+
+    No calibration takes an offset or a gain below what is `left` of it.
+    """
+
+    offset: PositiveVolts
+    gain_error: Annotated[float, in_unit(""), Positive]
+    offset_left: PositiveVolts
+    gain_error_left: Annotated[float, in_unit(""), Positive]
 
 
 class Parts(Kinds):
     """A parts file. `style` says how blocks are built; all but `ideal` are scaled automatically.
 
     `prices` are those of what has no table of its own. One that is not given is free.
+    With `components`, a block of several of them has the errors of its own resistors and op-amps.
     """
 
     format: Literal[1] = 1
@@ -220,6 +253,33 @@ class Parts(Kinds):
     style: Annotated[Literal["ideal", "opamp", "ota"], AnyCase] = "ideal"
     supply: PositiveVolts | None = None
     prices: dict[Annotated[Extra, AnyCase], Price] = Field(default_factory=dict)
+
+    components: bool = False
+    mismatch: Mismatch | None = None
+
+    @property
+    def reference(self) -> float:
+        """The highest voltage reference that is sold for its supply."""
+        return next(volts for volts in (10.0, 5.0, 2.5, 1.0) if 1.2 * volts <= (self.supply or 15) or volts == 1)
+
+    def matched(self, calibrated: bool) -> "Parts":
+        """With the spreads that its cells' areas give them, where it states no others."""
+        if not (law := self.mismatch):
+            return self
+        tables = {}
+        for kind, part in ((kind, part) for kind in BLOCK_KINDS if (part := getattr(self, kind)).area):
+            offset, gain = law.offset / part.area**0.5, law.gain_error / part.area**0.5
+            if calibrated:
+                offset, gain = min(offset, law.offset_left), min(gain, law.gain_error_left)
+            sigmas = {"offset": offset, "input_offset": offset, "gain_error": gain}
+            absent = {"summer": "input_offset", "integrator": "offset"}.get(kind)  # These have one offset each.
+            figures = {
+                key: Spread(sigma=sigma)
+                for key, sigma in sigmas.items()
+                if key != absent and getattr(part, key) is None
+            }
+            tables[kind] = part.model_copy(update=figures)
+        return self.model_copy(update=tables)
 
     def under(self, overrides: Kinds) -> "Parts":
         merged = {kind: getattr(self, kind).under(getattr(overrides, kind)) for kind in Kinds.model_fields}

@@ -57,10 +57,11 @@ class Hardware(Kinds):
     scale: Scale = Field(default_factory=Scale)
     node: Annotated[dict[str, NodePart], NodeNames] = Field(default_factory=dict)
     trim: tuple[str, ...] = ()
+    calibrate: bool = False
 
     def resolved_parts(self) -> Parts:
         try:
-            parts = load_parts(self.parts).under(self)
+            parts = load_parts(self.parts).under(self).matched(self.calibrate)
         except InputError as error:
             raise KeyProblem("hardware.parts", str(error)) from None
         for kind in BLOCK_KINDS:

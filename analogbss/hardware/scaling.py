@@ -12,6 +12,7 @@ from functools import cached_property, lru_cache
 
 from analogbss.circuit.blocks.base import DEFAULT_FULL_SCALE
 from analogbss.circuit.board import Schematic
+from analogbss.circuit.composites import MOST_LEVEL
 from analogbss.circuit.polarity import INVERTED, sign_products
 from analogbss.design.design import Design
 from analogbss.design.hardware import Scale
@@ -44,6 +45,9 @@ def schematic_of(design: Design, level: str = "behavioral") -> Schematic:
     schematic = _schematic(_Request(identity, design.parts.style == "opamp" or level == "opamp", design))
     trimmed = frozenset(map(str.lower, design.hardware.trim))
     errors = [".".join(key) for key in schematic.trimmable()] if trimmed else []
+    errors += [
+        f"{node}.{schematic.whole_error(node, error)}" for node, _, error in (name.partition(".") for name in errors)
+    ]
     for name in sorted(trimmed - set(errors)):
         remedy = suggest(name, errors) if errors else "These parts have none."
         raise KeyProblem("hardware.trim", f"{name!r} is no error that can be trimmed. {remedy}")
@@ -75,7 +79,13 @@ def _schematic(request: _Request) -> Schematic:
     if request.inverting:
         diagram, signs = design.opamp_diagram()
     lowest_supply = float(design.space.ambient(design.space.bounds[0]).supply)
-    scaler = _Scaler(Schematic(diagram, signs, parts, design.hardware.node), pins, lowest_supply)
+    scaler = _Scaler(
+        Schematic(
+            diagram, signs, parts, design.hardware.node, reset_rate=design.stimulus.reset_rate * parts.components
+        ),
+        pins,
+        lowest_supply,
+    )
     schematic = _fitted(design, scaler) if design.scaled_automatically and scaler.free else scaler.schematic({})
     following = {*scaler.units, *(block.name for block in diagram.of_kind("modulator"))}
     for node in following & pins.node.keys():
@@ -157,6 +167,9 @@ class _Scaler:
         full_scale: dict[str, float] = {}
         for multiplier, unit in self.units.items():
             full_scale |= {node: min(unit, full_scale.get(node, unit)) for node in diagram[multiplier].inputs}
+        if self.signed.parts.components:
+            highest = MOST_LEVEL * self.signed.parts.reference
+            full_scale |= {block.name: highest for block in diagram.blocks if block.curve == "sign"}
         for block in diagram.blocks:
             below, above = map(abs, _span_of(block.name, spans)[:: int(self.signed.scales[block.name])])
             least = _LEAST_SIDE * max(below, above, 1e-100)
@@ -171,6 +184,8 @@ class _Scaler:
                 for rail, need in zip(rails or [DEFAULT_FULL_SCALE] * 2, (below, above), strict=True)
             ]
             most[block.name] = min(rooms) if min(rooms) < math.inf else 1.0
+            if block.curve == "sign":
+                most[block.name] = min(most[block.name], full_scale.get(block.name, math.inf))
         return most
 
     def _make_room(self, scales: dict[str, float], most: Mapping[str, float]) -> None:

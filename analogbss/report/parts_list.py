@@ -6,7 +6,18 @@ from analogbss import files
 from analogbss.hardware.parts_list import PartsList
 from analogbss.quantities import show
 
-HEADER = ("kind", "part", "package", "value", "tolerance", "count", "packages", "supply_current_mA", "nodes")
+HEADER = (
+    "kind",
+    "part",
+    "package",
+    "value",
+    "tolerance",
+    "count",
+    "packages",
+    "supply_current_mA",
+    "nodes",
+    "references",
+)
 
 
 def parts_table(parts: PartsList) -> tuple[tuple[str, ...], list[list[str]]]:
@@ -22,11 +33,12 @@ def parts_table(parts: PartsList) -> tuple[tuple[str, ...], list[list[str]]]:
             str(item.packages),
             _milliamperes(item.supply_current),
             " ".join(item.nodes),
+            " ".join(item.references),
         ]
         for item in parts.items
     ]
     supply = f"±{parts.supply:g} V" if parts.supply else ""
-    return HEADER, [*rows, ["total", "", "", supply, "", "", "", _milliamperes(parts.supply_current), ""]]
+    return HEADER, [*rows, ["total", "", "", supply, "", "", "", _milliamperes(parts.supply_current), "", ""]]
 
 
 def write_parts_list(parts: PartsList, path: Path | str) -> None:

@@ -1,17 +1,20 @@
 """The `behavioral` level: each block is one subcircuit of B sources, with the errors that it has and no others."""
 
 import math
+from collections.abc import Callable
 
 from PySpice.Spice.Netlist import SubCircuit
 
 from analogbss.circuit.blocks import KINDS, Block, Stage, differs, integrator
 from analogbss.circuit.blocks.integrator import CONNECTED, RESETTING
 from analogbss.circuit.board import Board
+from analogbss.circuit.diagram import ANNEAL
 from analogbss.circuit.draws import Value
 from analogbss.signals.stimulus import Stimulus
 from analogbss.spice.cell import Cell
-from analogbss.spice.deck import Deck
+from analogbss.spice.deck import Deck, number
 from analogbss.spice.level import Level
+from analogbss.spice.sources import gate_expression
 
 # An algebraic loop would pass through a singular I + W in silence, so an ideal one gets a pole this
 # share of a period long, which is too short to show in any result.
@@ -20,6 +23,8 @@ _SLEW_LAG = 2e-5  # Beside a slew limit, so short a pole would leave Newton's me
 _CAPACITOR = "1e-6"
 # With currents this small beside abstol, ngspice sizes its steps for the signals and not for fast poles.
 _POLE_CONDUCTANCE = "1e-8"
+
+AddBlock = Callable[[Deck, Board, Stage, Stimulus], dict[str, Value]]
 
 
 def mixture_node(block: Block) -> str:
@@ -89,4 +94,31 @@ def _integrator_current(cell: Cell, drive: str, state: str) -> str:
     return f"{_CAPACITOR}*({slope})"
 
 
-LEVEL = Level(add_block, steps_per_period=200, options="method=trap reltol=1e-6 abstol=1e-10", contact=1e-4)
+def add_circuit(
+    deck: Deck, board: Board, stimulus: Stimulus, channels: list[str], add: AddBlock = add_block
+) -> dict[str, Value]:
+    """A block at a time. Whatever `add` builds, controls and input stages are behavioral."""
+    diagram, initial = board.diagram, dict[str, Value]()
+    forward = diagram.upstream(diagram.outputs)
+    for heading, blocks in (
+        ("Controls", diagram.of_kind("control")),
+        ("Inputs: the mixtures, and the stages that scale them", diagram.of_kind("input")),
+        ("Outputs", [b for b in diagram.order if b.inputs and b.name in forward]),
+        ("Learning rule", [b for b in diagram.order if b.inputs and b.name not in forward]),
+        ("Weights", diagram.states),
+    ):
+        if blocks:
+            deck.section(heading)
+        for block in blocks:
+            stage = board[block.name]
+            if block.kind == "control":
+                signal = gate_expression(stimulus) if block.name == ANNEAL else "1"
+                deck.B(block.name, block.name, deck.gnd, v=f"{{{number(stage.scale)}*{signal}}}")
+                continue
+            if block.kind == "input":
+                deck.B(mixture_node(block), mixture_node(block), deck.gnd, v=f"{{{channels[block.channel]}}}")
+            initial |= (add if block.inputs else add_block)(deck, board, stage, stimulus)
+    return initial
+
+
+LEVEL = Level(add_circuit, steps_per_period=200, options="method=trap reltol=1e-6 abstol=1e-10", contact=1e-4)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from analogbss.circuit.blocks import Block, Stage
+from analogbss.circuit.blocks import Block
 from analogbss.circuit.board import Board
 from analogbss.circuit.draws import Value
 from analogbss.errors import InputError
@@ -16,15 +16,13 @@ Circuit = TypeVar("Circuit")
 
 @dataclass(frozen=True)
 class Level:
-    """`add_block` wires one block's stage to its input nodes, and returns the initial voltage of each state."""
+    """`add_circuit` wires a board to the expressions of its channels, and returns the initial voltage of each state."""
 
-    add_block: Callable[[Deck, Board, Stage, Stimulus], dict[str, Value]]
+    add_circuit: Callable[[Deck, Board, Stimulus, list[str]], dict[str, Value]]
     steps_per_period: int
     options: str
     contact: float  # A node within this share of a rail counts as being at it.
-    prepare: Callable[[Deck, Board], None] = lambda deck, board: None  # Supplies and models.
     lag: float = 0.0  # In periods: what its own amplifiers may add to the lag that the parts state.
-    builds_inputs: bool = False  # If not, input stages are behavioral, and can drive no load.
 
 
 def circuit_for(block: Block, circuits: Mapping[str, Circuit], level: str) -> Circuit:

@@ -1,14 +1,11 @@
 """A whole deck for a board: its sources, its blocks at the chosen level, and the analysis."""
 
 from analogbss.circuit.board import Board
-from analogbss.circuit.diagram import ANNEAL
-from analogbss.circuit.draws import Value
 from analogbss.signals.stimulus import Stimulus
-from analogbss.spice import behavioral
 from analogbss.spice.deck import Deck, number
 from analogbss.spice.dialects import dialect_named
 from analogbss.spice.levels import level_named
-from analogbss.spice.sources import add_stimulus, gate_expression
+from analogbss.spice.sources import add_stimulus
 
 # Up to here a sampled wave is written into the deck, which then runs with no other file.
 MOST_INLINE_SAMPLES = 250_000
@@ -23,37 +20,13 @@ def build(
     steps_per_period: float | None = None,
     dialect: str = "ngspice",
 ) -> Deck:
-    chosen, diagram, deck = level_named(level), board.diagram, Deck(f"{title}, {level} level", dialect_named(dialect))
+    chosen, deck = level_named(level), Deck(f"{title}, {level} level", dialect_named(dialect))
     deck.describe(
         f"Made by analogbss. Run it with: {deck.dialect.command}",
         "A node carries its value in the equations times its scale, in volts per unit:",
         *_scale_lines(board),
     )
-    channels = add_stimulus(deck, stimulus, most_inline)
-    chosen.prepare(deck, board)
-    initial: dict[str, Value] = {}
-    forward = diagram.upstream(diagram.outputs)
-    for heading, blocks in (
-        ("Controls", diagram.of_kind("control")),
-        ("Inputs: the mixtures, and the stages that scale them", diagram.of_kind("input")),
-        ("Outputs", [b for b in diagram.order if b.inputs and b.name in forward]),
-        ("Learning rule", [b for b in diagram.order if b.inputs and b.name not in forward]),
-        ("Weights", diagram.states),
-    ):
-        if blocks:
-            deck.section(heading)
-        for block in blocks:
-            stage = board[block.name]
-            if block.kind == "control":
-                signal = gate_expression(stimulus) if block.name == ANNEAL else "1"
-                deck.B(block.name, block.name, deck.gnd, v=f"{{{number(stage.scale)}*{signal}}}")
-                continue
-            if block.kind == "input":
-                mixture = behavioral.mixture_node(block)
-                deck.B(mixture, mixture, deck.gnd, v=f"{{{channels[block.channel]}}}")
-            add_block = chosen.add_block if block.kind != "input" or chosen.builds_inputs else behavioral.add_block
-            initial |= add_block(deck, board, stage, stimulus)
-
+    initial = chosen.add_circuit(deck, board, stimulus, add_stimulus(deck, stimulus, most_inline))
     deck.largest_step = float(f"{stimulus.period / (steps_per_period or chosen.steps_per_period):.3g}")
     step, temperature = number(deck.largest_step), {"temp": number(board.ambient.temperature)}
     deck.commands += [

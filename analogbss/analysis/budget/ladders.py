@@ -18,7 +18,7 @@ _CANDIDATES = 8
 _MOST_CHOSEN = 150
 _FACTORS = np.outer([1e-3, 1e-2, 1e-1, 1], [0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.7, 1]).ravel()
 _GRADES = np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10]) / 100  # As they are sold.
-_UNITS = {"offset": "V", "input_offset": "V", "noise": "V", "bias_current": "A"} | SPEEDS
+_UNITS = {"offset": "V", "input_offset": "V", "pair_offset": "V", "noise": "V", "bias_current": "A"} | SPEEDS
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,11 @@ class ErrorSource:
     @property
     def figure(self) -> str:
         """The key that sets it in a parts file."""
-        return "tolerance" if self.kind in ("resistor", "capacitor") else self.parameter.partition(".")[0]
+        return (
+            "tolerance"
+            if self.kind in ("resistor", "precision_resistor", "capacitor")
+            else self.parameter.partition(".")[0]
+        )
 
     def size(self, value: Value) -> Value:
         if self.figure in SPEEDS:

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -115,6 +115,12 @@ def differs(value: Value, ideal: float = 0.0) -> bool:
     return not isinstance(value, float) or value != ideal
 
 
+class Resistor(NamedTuple):
+    marked: float
+    actual: Value
+    precise: bool
+
+
 class Drawn(Protocol):
     """One block's part, as one board or many have it."""
 
@@ -122,9 +128,16 @@ class Drawn(Protocol):
     scales: Mapping[str, float]
     figures: Mapping[str, Any]
 
-    @property
-    def thermal_ratio(self) -> Value: ...
+    components: bool
+    thermal_ratio: Value
+    thermal_voltage: float
+    supply: Value
+    reference: float
+    on_resistance: float
+    amplifier_lag: float
 
+    def amplifier_offset(self, role: str) -> Value: ...
+    def resistor(self, position: str, ohms: float, precise: bool = False) -> Resistor: ...
     def figure(self, name: str, suffix: str = "") -> Value: ...
     def switch_figure(self, name: str) -> Value: ...
     def stray(self, component: str, position: str) -> Value: ...

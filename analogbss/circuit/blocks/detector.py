@@ -4,14 +4,22 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from analogbss.circuit import composites
 from analogbss.circuit import expression as ex
 from analogbss.circuit.blocks.base import Block, Curve, Drawn, Kind, Parameter, Stage
 from analogbss.circuit.draws import Value
 from analogbss.circuit.expression import Expression
+from analogbss.circuit.passives import CAPACITORS, nearest_value
+
+_ATTACK_OHMS = 500.0  # About the least through which an op-amp can charge the capacitor.
+
+
+def hold_capacitor(block: Block) -> float:
+    return min(nearest_value(1 / (block.rate * _ATTACK_OHMS), "e6"), CAPACITORS[1])
 
 
 class Detector(Kind):
-    """d out/dt = attack · Σ max(|gₖ · inₖ + offsetₖ| − out, 0) − release · (out − floor).
+    """d out/dt = attack · Σ max(|gₖ · inₖ + offsetₖ| + biasₖ − out, 0) − release · (out − floor).
 
     Its first input is its own output. A block's rate is the attack, and its first gain the release over that.
     """
@@ -27,13 +35,18 @@ class Detector(Kind):
 
     def built(self, drawn: Drawn, common: Mapping[str, Value]) -> dict[str, Any]:
         block, scale = drawn.block, drawn.scales[drawn.block.name]
-        rate = block.rate / drawn.stray("capacitor", "hold")
-        inputs = list(zip(block.inputs, block.gains, strict=True))[1:]
-        gains = [scale * gain / drawn.scales[node] / drawn.stray("resistor", node) for node, gain in inputs]
+        rate, gains, offsets, biases = block.rate / drawn.stray("capacitor", "hold"), [], [], []
+        for k, (node, gain) in enumerate(zip(block.inputs[1:], block.gains[1:], strict=True), 1):
+            gain = scale * gain / drawn.scales[node]
+            made = composites.errors_of(composites.rectifier, drawn, abs(gain), str(k))
+            gains.append(gain * made.gain)
+            offsets.append(gain * made.input_offset)
+            biases.append(made.offset + drawn.amplifier_offset(f"charger{k}") + drawn.amplifier_offset("buffer"))
+        wanted = 1 / (block.rate * block.gains[0] * hold_capacitor(block))
         return {
-            "gains": (rate, rate * block.gains[0] / drawn.stray("resistor", "release"), *gains),
-            "input_offsets": tuple(2 * drawn.figure("input_offset", f".{node}") for node, _ in inputs),
-            "offset": scale * block.floor,
+            "gains": (rate, rate * block.gains[0] * wanted / drawn.resistor("release", wanted).actual, *gains),
+            "input_offsets": (*offsets, *biases),
+            "offset": scale * block.floor + drawn.amplifier_offset("buffer"),
             "noise": 0.0,
             "lag": 0.0,
             "slew": math.inf,
@@ -43,12 +56,13 @@ class Detector(Kind):
         attack, release, *gains = stage.gains
         found = {"attack": attack, "release": release, "lowest": stage.offset}
         found |= {f"g{k}": gain for k, gain in enumerate(gains, 1)}
-        return found | {f"offset{k}": offset for k, offset in enumerate(stage.input_offsets, 1)}
+        names = (f"{stem}{k}" for stem in ("offset", "bias") for k in range(1, len(gains) + 1))
+        return found | dict(zip(names, stage.input_offsets, strict=True))
 
     def law(self, pins: Sequence[Expression], parameter: Parameter, curve: Curve | None) -> Expression:
         held, rise = pins[0], ex.number(0.0)
         for k, pin in enumerate(pins[1:], 1):
-            over = ex.apply("abs", parameter(f"g{k}") * pin + parameter(f"offset{k}")) - held
+            over = ex.apply("abs", parameter(f"g{k}") * pin + parameter(f"offset{k}")) + parameter(f"bias{k}") - held
             rise += ex.apply("ramp", over)
         return parameter("attack") * rise - parameter("release") * (held - parameter("lowest"))
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from analogbss.circuit import composites
 from analogbss.circuit.blocks.base import Block, Curve, Drawn, Kind, Parameter
 from analogbss.circuit.draws import Value
 from analogbss.circuit.expression import Expression
@@ -21,9 +22,11 @@ class Divider(Kind):
     def built(self, drawn: Drawn, common: Mapping[str, Value]) -> dict[str, Any]:
         """The multiplier's output is compared with a, so its offset is one of a, and grows as b falls."""
         (a, b), scales = drawn.block.inputs, drawn.scales
+        made = composites.errors_of(composites.divider, drawn)
+        offset = made.input_offset - common["offset"] / abs(composites.divider_ratio(drawn))
         return {
-            "gains": (scales[drawn.block.name] * scales[b] / scales[a] / (1 + drawn.figure("gain_error")),),
-            "input_offsets": (-common["offset"], drawn.figure("input_offset", ".y")),
+            "gains": (made.gain * scales[drawn.block.name] * scales[b] / scales[a] / (1 + drawn.figure("gain_error")),),
+            "input_offsets": (offset, drawn.figure("input_offset", ".y")),
             "offset": -drawn.figure("input_offset", ".x"),
         }
 

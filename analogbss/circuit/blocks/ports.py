@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from analogbss.circuit import composites
 from analogbss.circuit.blocks.base import Curve, Drawn, Kind, Parameter
 from analogbss.circuit.draws import Value
 from analogbss.circuit.expression import Expression
@@ -16,9 +17,12 @@ class Input(Kind):
     table: ClassVar[str | None] = "input"
 
     def built(self, drawn: Drawn, common: Mapping[str, Value]) -> dict[str, Any]:
-        scale = drawn.scales[drawn.block.name]
-        gain = (1 + drawn.figure("gain_error")) * scale
-        return {"gains": (gain,), "offset": common["offset"] + scale * drawn.figure("input_offset")}
+        scale, made = drawn.scales[drawn.block.name], composites.errors_of(composites.input_stage, drawn)
+        return {
+            "gains": ((1 + drawn.figure("gain_error")) * made.gain * scale,),
+            "offset": common["offset"] + scale * drawn.figure("input_offset") + made.offset,
+            "lag": common["lag"] + made.lag,
+        }
 
     def law(self, pins: Sequence[Expression], parameter: Parameter, curve: Curve | None) -> Expression:
         return parameter("gain") * pins[0] + parameter("offset")
@@ -29,3 +33,6 @@ class Control(Input):
 
     name = "control"
     table = None
+
+    def built(self, drawn: Drawn, common: Mapping[str, Value]) -> dict[str, Any]:
+        return {"gains": (drawn.scales[drawn.block.name],)}

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from analogbss.circuit import composites
 from analogbss.circuit import expression as ex
 from analogbss.circuit.blocks.base import Block, Curve, Drawn, Kind, Parameter, Stage
 from analogbss.circuit.draws import Value
@@ -17,13 +18,14 @@ class Shaper(Kind):
     about = "out = gain * curve(steepness * a)"
 
     def built(self, drawn: Drawn, common: Mapping[str, Value]) -> dict[str, Any]:
-        block, scales = drawn.block, drawn.scales
+        block, scales, made = drawn.block, drawn.scales, composites.errors_of(composites.shaper, drawn)
+        heat = drawn.thermal_ratio if block.curve == "tanh" else 1.0
         return {
-            "gains": ((1 + drawn.figure("gain_error")) * scales[block.name],),
-            "steepness": block.gains[0]
-            / scales[block.inputs[0]]
-            / (drawn.thermal_ratio if block.curve == "tanh" else 1.0),
-            "input_offsets": (drawn.figure("input_offset"),),
+            "gains": ((1 + drawn.figure("gain_error")) * made.gain * scales[block.name],),
+            "steepness": made.steepness * block.gains[0] / scales[block.inputs[0]] / heat,
+            "input_offsets": (drawn.figure("input_offset") + made.input_offset,),
+            "offset": common["offset"] + made.offset,
+            "lag": common["lag"] + made.lag,
         }
 
     def parameters(self, stage: Stage) -> dict[str, Value]:
@@ -38,7 +40,7 @@ class Shaper(Kind):
 
 
 class Comparator(Shaper):
-    """An op-amp with no feedback. It has that op-amp's own offset, and not the larger one of a shaper's circuit."""
+    """A sign that works a switch. It takes the summers' figures, and not the larger errors given to shapers."""
 
     name = "comparator"
     table = "summer"

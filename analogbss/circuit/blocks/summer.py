@@ -25,8 +25,10 @@ class Summer(Kind):
         resistors, feedback, wanted = drawn.resistors()
         # From a current at the summing point.
         transfer = (1 / feedback if self.integrates else feedback) * (1 + drawn.figure("gain_error"))
+        closed = drawn.on_resistance * (len(drawn.block.switches) + drawn.block.learns)  # They carry all the currents.
+        passed = 1 / (1 + closed * sum(1 / ohms for ohms in resistors)) if closed else 1.0
         gains: tuple[Any, ...] = tuple(
-            math.copysign(1, sign) * transfer / ohms for sign, ohms in zip(wanted, resistors, strict=True)
+            math.copysign(1, sign) * passed * transfer / ohms for sign, ohms in zip(wanted, resistors, strict=True)
         )
         noise_gain = sum(abs(gain) for gain in gains) + (not self.integrates)
         offset = drawn.block.rate * common["offset"] + noise_gain * drawn.figure("input_offset")

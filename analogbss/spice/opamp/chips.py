@@ -1,173 +1,165 @@
-"""The ICs of a board: an op-amp, a multiplier and a comparator, built in or from a vendor's file."""
+"""The ICs of a board: an op-amp, a multiplier and a comparator, built in or from a maker's file."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from PySpice.Spice.Netlist import SubCircuit
 
-from analogbss.circuit.ambient import Ambient
-from analogbss.circuit.blocks import KINDS, Stage, differs
-from analogbss.circuit.board import Board
+from analogbss.circuit.blocks import KINDS, differs
 from analogbss.circuit.draws import Value
-from analogbss.circuit.parts import BlockPart
-from analogbss.errors import InputError
+from analogbss.pcb.cell import VCC, VEE, Unit
+from analogbss.pcb.cell import Cell as BlockCircuit
 from analogbss.signals.stimulus import Stimulus
 from analogbss.spice.cell import Cell
 from analogbss.spice.deck import Deck, number
 
-DEFAULT_SUPPLY = 15.0
-SUPPLIES = {"vcc": "vcc", "vee": "vee"}
+SUPPLIES = {"vcc": VCC, "vee": VEE}
 
-_MOST_LEVEL = 1.8  # Times the supply. A tanh any taller would saturate its own transistors.
 _OPEN_LOOP_GAIN = 1e8
 _IDEAL_LAG = 1e-6  # As a share of the period. An op-amp of no lag at all would be an algebraic loop.
 _COMPARATOR_WIDTH = 1e-3  # In volts. A true step stops a simulator.
+_COLLECTOR_OHMS = 50.0
 _RAIL = 1e3  # How much harder a rail pushes back than the input pushes out.
+_OVERLOAD_OHMS = 1e4  # Of an output, past its limit on current.
+_SHORT_CIRCUIT = 4.0  # Times the current to which a part's swing is specified.
 
 
-def prepare(deck: Deck, board: Board) -> None:
-    deck.section("Supplies")
-    supply = board.schematic.parts.supply or _enough_supply(board)
-    for stage in board.stages.values():
-        if stage.block.curve == "tanh" and abs(stage.scale) > _MOST_LEVEL * supply:
-            node, most = stage.block.name, _MOST_LEVEL * supply
-            raise InputError(
-                f"hardware.scale.{node}: a transistor pair on ±{supply:g} V cannot give {abs(stage.scale):g} V a unit. "
-                f"Pin it at {most:g} or less."
-            )
-    supply *= 1 + float(board.ambient.supply)
-    deck.V("cc", "vcc", deck.gnd, f"DC {number(supply)}")
-    deck.V("ee", "vee", deck.gnd, f"DC {number(-supply)}")
-
-
-def _enough_supply(board: Board) -> float:
-    stages = board.stages.values()
-    rails = [abs(float(rail)) for stage in stages if stage.limited for rail in (stage.low, stage.high)]
-    return max([DEFAULT_SUPPLY, *rails, *(abs(stage.scale) for stage in stages if stage.block.curve == "tanh")])
-
-
-@dataclass(frozen=True)
-class Amplifier:
-    """An op-amp's figures. `lag` is 1/(2π · gain-bandwidth), and `noise_gain` refers the stage's noise to its input."""
-
-    offset: Value = 0.0
-    bias: Value = 0.0
-    lag: Value = 0.0
-    slew: Value = math.inf
-    rails: tuple[Value, Value] | None = None
-    noise_gain: Value = 0.0
+def add_supplies(deck: Deck, volts: float) -> None:
+    deck.V("cc", VCC, deck.gnd, f"DC {number(volts)}")
+    deck.V("ee", VEE, deck.gnd, f"DC {number(-volts)}")
 
 
 @dataclass(frozen=True)
 class Site:
-    """The place of one block on the board. Its inner nodes and its elements are named after the block."""
+    """One unit, as it is printed under its `reference`."""
 
     deck: Deck
-    stage: Stage
-    part: BlockPart
+    reference: str
+    unit: Unit
+    cell: BlockCircuit
     stimulus: Stimulus
-    trial: int
-    ambient: Ambient
 
     @property
-    def out(self) -> str:
-        return self.stage.block.name
+    def ends(self) -> tuple[str, str]:
+        return self.unit.pins["a"], self.unit.pins["b"]
 
-    def name(self, inner: str) -> str:
-        return f"{self.out}__{inner}"
+    def chip(self) -> "_Chip":
+        return _Chip(self.cell.stage, self.stimulus, self.cell.board.trial)
 
-    def resistor(self, inner: str, a: str, b: str, ohms: Value) -> None:
-        self.deck.R(self.name(inner), a, b, number(ohms))
+    def within_range(self, chip: "_Chip", volts: str) -> str:
+        """An input that is held to its part's range, which follows the supply."""
+        board, most = self.cell.board, self.unit.figures["part"].input_range
+        if not most:
+            return volts
+        most = chip.use("reach", max(most + board.schematic.supply * float(board.ambient.supply), 0.0))
+        return f"max(-{most},min({most},{volts}))"
 
-    def current(self, inner: str, source: str, sink: str, amperes: str) -> None:
-        self.deck.B(self.name(inner), source, sink, i=f"{{{amperes}}}")
+    def draw_supply(self, circuit: SubCircuit) -> None:
+        if amperes := self.unit.goods.supply_current:
+            circuit.I("supply", "vcc", "vee", number(amperes))
 
-    def opamp(self, inner: str, plus: str, minus: str, out: str, figures: Amplifier) -> None:
-        if self.part.model:
-            return self._vendors(inner, {"in+": plus, "in-": minus, "out": out})
-        chip = _Chip(self.stage, self.stimulus, self.trial)
-        error = chip.plus("v(inp,inn)", "vos", figures.offset)
-        if differs(figures.noise_gain) and differs(self.stage.noise):
-            error += f"+{chip.node('noisy', chip.noisy('0'))}/{chip.use('noise_gain', figures.noise_gain)}"
-        loss = f"-v(state)/{_OPEN_LOOP_GAIN:.0e}"
-        if figures.rails:
-            low, high = chip.use("low", figures.rails[0]), chip.use("high", figures.rails[1])
-            loss += f"-{_RAIL:.0e}*(v(state)-max({low},min({high},v(state))))"
-        chip.follow(error, figures.lag, figures.slew, loss)
-        if differs(figures.bias):
-            chip.use("ibias", figures.bias)
-        about = "An op-amp of one pole: lag * d out / dt = inp - inn + vos"
-        return self._place(inner, "opamp", about, {"inp": plus, "inn": minus, "out": out}, chip)
+    def place(self, kind: str, about: str, chip: "_Chip") -> None:
+        """Its `state` drives its output. With a limit on that current, the supplies give it."""
+        part = self.unit.figures.get("part")
+        most = part and part.output_current and chip.use("most", _SHORT_CIRCUIT * part.output_current)
 
-    def multiplier(self, a: str, b: str) -> None:
-        """A product that must be inverted has a factor on an inverting input."""
-        stage, model, inverts = self.stage, self.part.model, self.stage.gains[0] < 0
-        pins = {"x1": a, "x2": "0", "y1": b, "y2": "0", "z": "0", "out": self.out}
-        if inverts:
-            pins |= {"y1": "0", "y2": b} if model and "x2" not in model.pins else {"x1": "0", "x2": a}
-        if model:
-            return self._vendors("ic", pins | {"z1": self.out})
-        chip, parameters = _Chip(stage, self.stimulus, self.trial), KINDS["multiplier"].present(stage)
-        if inverts:
-            parameters |= {name: -parameters[name] for name in ("gain", "offset_a") if name in parameters}
-        chip.put_out(chip.law(["v(x1,x2)", "v(y1,y2)"], parameters) + "+v(z)", stage.has_dynamics)
-        return self._place("ic", "multiplier", "out = gain * (x1 - x2) * (y1 - y2) + z", pins, chip)
-
-    def comparator(self, plus: str, minus: str) -> None:
-        """It always has a pole, which makes the solver shorten its step at each edge."""
-        chip = _Chip(self.stage, self.stimulus, self.trial)
-        law = f"{chip.use('level', abs(float(self.stage.gains[0])))}*tanh(v(inp,inn)/{_COMPARATOR_WIDTH})"
-        chip.put_out(chip.plus(law, "offset", self.stage.offset), True)
-        pins = {"inp": plus, "inn": minus, "out": self.out}
-        self._place("ic", "comparator", "A comparator whose output is clamped at +-level", pins, chip)
-
-    def module(self, *inputs: str) -> None:
-        """A chip that follows its block's own law: a sensor's amplifier, or a divider."""
-        chip, kind = _Chip(self.stage, self.stimulus, self.trial), KINDS[self.stage.block.kind]
-        pins = dict(zip(kind.pins(len(inputs)), inputs, strict=True))
-        chip.put_out(chip.law([f"v({pin})" for pin in pins]), self.stage.has_dynamics)
-        self._place("ic", kind.name, kind.about, pins | {"out": self.out}, chip)
-
-    def _place(self, inner: str, kind: str, about: str, pins: dict[str, str], chip: "_Chip") -> None:
         def fill(circuit: SubCircuit) -> None:
             chip.add_nodes(circuit)
             if chip.drive:
                 circuit.B("drive", 0, "state", i=f"{{{chip.drive}}}")
                 circuit.C("pole", "state", 0, "{lag}")
+            if kind == "comparator":
+                circuit.B("collector", "out", "emitter", i=f"{{v(out,emitter)*exp(20*(v(state)-1))/{_COLLECTOR_OHMS}}}")
+            elif most:
+                excess = f"(i(Vout)-max(-{most},min({most},i(Vout))))"
+                circuit.B("out", "driven", 0, v=f"{{v(state)-{_OVERLOAD_OHMS:.0e}*{excess}}}")
+                circuit.V("out", "driven", "out", "DC 0")
+                circuit.B("source", "vcc", 0, i="{max(i(Vout),0)}")
+                circuit.B("sink", "vee", 0, i="{min(i(Vout),0)}")
+            else:
                 circuit.VCVS("out", "out", 0, "state", 0, 1)
-            if "ibias" in chip.parameters:
-                circuit.I("bias", "inn", 0, "{ibias}")
-            if self.part.supply_current:
-                circuit.I("supply", "vcc", "vee", number(self.part.supply_current))
+            for pin in ("inn", "x1", "x2", "y1", "y2") if "ibias" in chip.parameters else ():
+                if pin in self.unit.pins:
+                    circuit.I(pin, pin, 0, "{ibias}")
+            self.draw_supply(circuit)
 
-        self.deck.place(self.name(inner), f"builtin_{kind}", about, pins | SUPPLIES, chip.parameters, fill)
+        self.deck.place(self.reference, f"builtin_{kind}", about, {**self.unit.pins, **SUPPLIES}, chip.parameters, fill)
 
-    def _vendors(self, inner: str, pins: Mapping[str, str]) -> None:
-        model = self.part.model
-        assert model
+    def makers(self, pins: Mapping[str, str]) -> None:
+        model = self.unit.figures["part"].model
         self.deck.include_definitions(model.library.definitions)
-        nodes, name = {**pins, **SUPPLIES, "gnd": "0"}, self.name(inner)
-        self.deck.X(name, model.subcircuit, *(nodes.get(pin, f"{name}_nc{k}") for k, pin in enumerate(model.pins, 1)))
+        nodes = {**pins, **SUPPLIES, "gnd": "0"}
+        self.deck.X(
+            self.reference,
+            model.subcircuit,
+            *(nodes.get(pin, f"{self.unit.name}_nc{k}") for k, pin in enumerate(model.pins, 1)),
+        )
+
+
+def opamp(site: Site) -> None:
+    figures, pins = site.unit.figures, site.unit.pins
+    if figures["part"].model:
+        return site.makers({"in+": pins["inp"], "in-": pins["inn"], "out": pins["out"]})
+    chip = site.chip()
+    plus = "v(inp)" if pins["inp"] == "0" else site.within_range(chip, "v(inp)")
+    error = chip.plus(f"{plus}-v(inn)", "vos", figures.get("vos", 0.0))
+    if figures.get("noise_gain") and differs(chip.stage.noise):
+        error += f"+{chip.node('noisy', chip.noisy('0'))}/{chip.use('noise_gain', figures['noise_gain'])}"
+    loss = f"-v(state)/{_OPEN_LOOP_GAIN:.0e}"
+    # With no rails of its own it still cannot pass its supplies, which a diode in its loop would ask of it.
+    swing = site.cell.board.schematic.supply * (1 + float(site.cell.board.ambient.supply))
+    if "low" in figures or "charger" in site.unit.name:
+        low, high = chip.use("low", figures.get("low", -swing)), chip.use("high", figures.get("high", swing))
+        loss += f"-{_RAIL:.0e}*(v(state)-max({low},min({high},v(state))))"
+    chip.follow(error, figures.get("lag", 0.0), figures.get("slew", math.inf), loss)
+    if differs(bias := figures.get("ibias", 0.0)):
+        chip.use("ibias", bias)
+    return site.place("opamp", "An op-amp of one pole: lag * d out / dt = inp - inn + vos", chip)
+
+
+def multiplier(site: Site) -> None:
+    figures, pins = site.unit.figures, dict(site.unit.pins)
+    if model := figures["part"].model:
+        if "x2" not in model.pins and pins["x1"] == "0":
+            pins |= {"x1": pins["x2"], "y1": "0", "y2": pins["y1"]}
+        return site.makers(pins | {"z1": pins["out"]})
+    chip, law = site.chip(), figures["law"]
+    factors = {pin: site.within_range(chip, volts) for pin, volts in (("a", "v(x1,x2)"), ("b", "v(y1,y2)"))}
+    product = chip.printed(KINDS["multiplier"].expression(2, None, tuple(law)), law, factors) + "+v(z)"
+    if "noise_gain" in figures and differs(chip.stage.noise):
+        product += "+" + chip.node("noisy", chip.noisy("0"))
+    if differs(figures["lag"]) or differs(figures.get("slew", math.inf), math.inf):
+        target = chip.clipped(chip.node("ideal", product))
+        chip.follow(f"{target}-v(state)", figures["lag"], figures.get("slew", math.inf))
+    else:
+        chip.node("state", chip.clipped(product))
+    if amperes := figures["part"].input_current:
+        chip.use("ibias", amperes)
+    return site.place("multiplier", "out = gain * (x1 - x2) * (y1 - y2) + z", chip)
+
+
+def comparator(site: Site) -> None:
+    """It always has a pole, which makes the solver shorten its step at each edge."""
+    chip = site.chip()
+    difference = chip.plus("v(inp,inn)", "vos", site.unit.figures["vos"])
+    chip.follow(
+        f"{chip.node('low', f'0.5-0.5*tanh({difference}/{_COMPARATOR_WIDTH})')}-v(state)",
+        10 * _IDEAL_LAG * site.stimulus.period,
+        math.inf,
+    )
+    site.place("comparator", "A comparator whose open collector conducts while inp is below inn", chip)
 
 
 @dataclass
 class _Chip(Cell):
-    """A chip's subcircuit in the making."""
+    """A chip's subcircuit in the making. One that belongs to no block has no stage, and then no noise."""
 
+    stage: Any
     drive: str = ""  # The current into the capacitor of its pole, if it has one.
 
     def follow(self, error: str, lag: Value, slew: Value, loss: str = "") -> None:
         """lag · d out / dt = error + loss, where the error moves it no faster than `slew`."""
         self.use("lag", max(lag, _IDEAL_LAG * self.stimulus.period))
         self.drive = self.slewed(error, slew, "lag") + loss
-
-    def put_out(self, law: str, lagging: bool) -> None:
-        stage = self.stage
-        if differs(stage.noise):
-            law += "+" + self.node("noisy", self.noisy("0"))
-        if lagging:
-            target = self.clipped(self.node("ideal", law))
-            self.follow(f"{target}-v(state)", stage.lag, stage.slew)
-        else:
-            self.node("out", self.clipped(law))

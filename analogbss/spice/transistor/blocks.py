@@ -18,10 +18,10 @@ from analogbss.circuit.draws import Value
 from analogbss.errors import InputError
 from analogbss.signals.stimulus import Stimulus
 from analogbss.spice.behavioral import cell_name
-from analogbss.spice.chopper import add_chopper
 from analogbss.spice.deck import Deck
 from analogbss.spice.level import circuit_for
 from analogbss.spice.transistor import process
+from analogbss.spice.transistor.chopper import add_chopper
 from analogbss.spice.transistor.process import (
     BETA,
     BIAS,

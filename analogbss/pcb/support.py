@@ -1,0 +1,94 @@
+"""What a board needs besides its blocks: connectors, references, and a reset at power-on."""
+
+from collections.abc import Iterator
+
+from analogbss.circuit.blocks import Stage
+from analogbss.circuit.board import Board
+from analogbss.circuit.composites import RESISTOR
+from analogbss.circuit.diagram import ANNEAL
+from analogbss.circuit.passives import nearest_value
+from analogbss.pcb import devices
+from analogbss.pcb.blocks import connector_net, reset_resistor
+from analogbss.pcb.cell import DOWN, GROUND, LEARN, REF_MINUS, REF_PLUS, RUN, UP, VCC, VEE, Cell
+from analogbss.pcb.shapers import comparator
+from analogbss.signals.stimulus import Stimulus
+
+GROUP = "Connectors and references"
+HOLD, RESET = "logic__hold", "logic__reset"
+_REFERENCE_CURRENT = 0.8e-3
+_SETTLING = 10  # Time constants of the slowest weight, for which the reset at power-on lasts.
+_DELAY_CAPACITOR = 1e-6
+
+
+def constant(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
+    _inverter(cell, REF_MINUS if stage.scale > 0 else REF_PLUS, cell.name, abs(stage.scale) / cell.drawn.reference, 0)
+
+
+def _inverter(cell: Cell, source: str, out: str, gain: float, x: int) -> None:
+    point = cell.net("sum")
+    cell.resistor("in", source, point, cell.drawn.resistor("in", RESISTOR, precise=True), (x, 0))
+    cell.resistor("feedback", point, out, cell.drawn.resistor("feedback", RESISTOR * gain, precise=True), (x + 8, -4))
+    cell.opamp("amp", GROUND, point, out, (x + 8, 1))
+
+
+def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[Cell]:
+    """`used` holds the nets that the blocks read."""
+    diagram = board.diagram
+    controls = [*[ANNEAL] * (ANNEAL in board.stages), *[HOLD] * bool(stimulus.hold), *[RESET] * bool(stimulus.reset)]
+    cell = Cell(board, "_connectors", "Connectors", GROUP)
+    groups = (
+        [VCC, VEE],
+        [connector_net(block.name) for block in diagram.of_kind("input")],
+        dict.fromkeys(diagram.sampled),
+        controls,
+    )
+    for k, (role, nets) in enumerate(zip(("power", "inputs", "outputs", "controls"), groups, strict=True)):
+        pins = {str(number): net for number, net in enumerate([*nets, GROUND], 1)}
+        if nets:
+            cell.add(role, cell.extra("connector", devices.header(len(pins)), f"header, {role}"), pins, (16 * k, 0))
+    for k, net in enumerate((VCC, VEE)):
+        cell.ceramic(f"bulk{k + 1}", "decoupling capacitor", net, GROUND, 10e-6, (-16 + 8 * k, 2))
+    yield cell
+
+    cell = Cell(board, "_reference", "References", GROUP, outputs=[REF_PLUS, REF_MINUS])
+    volts, current = cell.drawn.reference, _REFERENCE_CURRENT if cell.parts.summer.supply_current else None
+    part = "REF50" + f"{volts * (10 if volts < 10 else 1):.0f}"
+    cell.add(
+        "ic",
+        cell.extra("reference", devices.REFERENCE, part, volts, "V", current),
+        {"out": REF_PLUS},
+        (0, 0),
+        volts=volts,
+    )
+    cell.ceramic("output", "decoupling capacitor", REF_PLUS, GROUND, 10e-6, (7, 4))
+    if REF_MINUS in used:
+        _inverter(cell, REF_PLUS, REF_MINUS, 1.0, 24)
+    yield cell
+    yield _power_on(board, stimulus)
+
+
+def power_on_delay(board: Board, stimulus: Stimulus) -> float:
+    """The time constant of the reset at power-on, which ends after about one of them."""
+    farads = [board.schematic.passives(block).feedback for block in board.diagram.states if block.learns]
+    return max([0.01, *(_SETTLING * each * reset_resistor(stimulus, each) for each in farads)])
+
+
+def _power_on(board: Board, stimulus: Stimulus) -> Cell:
+    """The weights stay at their start until a capacitor has charged to two thirds of the supply."""
+    cell = Cell(board, "_start", "Reset at power-on", GROUP, outputs=[RUN, LEARN])
+    delay, level = cell.net("delay"), cell.net("level")
+    cell.resistor(
+        "delay", VCC, delay, nearest_value(power_on_delay(board, stimulus) / _DELAY_CAPACITOR, "e6"), (8, -3), DOWN
+    )
+    cell.diode("discharge", delay, VCC, (0, -3), UP)
+    cell.ceramic("timer", "timing capacitor", delay, GROUND, _DELAY_CAPACITOR, (8, 5))
+    cell.resistor("level_top", VCC, level, RESISTOR, (16, -7), DOWN)
+    cell.resistor("level_bottom", level, GROUND, 2 * RESISTOR, (16, 7), DOWN)
+    lines = {RUN: [RESET] * bool(stimulus.reset)}
+    if stimulus.hold:
+        lines[LEARN] = [HOLD, *lines[RUN]]
+    for k, (line, lowered_by) in enumerate(lines.items()):
+        comparator(cell, f"comparator{k + 1}", delay, level, line, (28, 15 * k))
+        for j, control in enumerate(lowered_by):
+            cell.switch(f"switch{k + 1}_{j + 1}", line, GROUND, control, (45 + 14 * j, 15 * k + 4), turn=DOWN)
+    return cell

@@ -248,6 +248,11 @@ def _cell(value: object) -> object:
     return value
 
 
+def one_line(text: str) -> str:
+    """Text that cannot leave the comment or title that it is put in."""
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+
+
 def keep(path: Path, data: bytes) -> None:
     """Write a file of the program's own cache: whole or not at all, and apart from the files of any job."""
     path.parent.mkdir(parents=True, exist_ok=True)

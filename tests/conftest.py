@@ -19,11 +19,21 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def ngspice():
-    path = shutil.which(os.environ.get("ANALOGBSS_NGSPICE", "ngspice"))
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("ngspice is not installed")
-    return path
+def installed():
+    """Gives a program's path. If it is missing the test is skipped, but in CI it fails."""
+
+    def find(name):
+        path = shutil.which(name)
+        if path is None:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+        return path
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def ngspice(installed):
+    return installed(os.environ.get("ANALOGBSS_NGSPICE", "ngspice"))
 
 
 @pytest.fixture

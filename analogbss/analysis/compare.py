@@ -1,8 +1,10 @@
 """The ODE against its discrete update: how coarse a step, and how few bits, still behave like it."""
 
 import math
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache, cached_property
 from itertools import takewhile
 from typing import Any
 
@@ -12,7 +14,7 @@ from analogbss import quantities
 from analogbss.analysis.findings import why_stopped
 from analogbss.analysis.rule_equivalence import TwinGap, twin_gaps
 from analogbss.design.design import Design
-from analogbss.design.settings import FEWEST_BITS, MOST_BITS
+from analogbss.design.settings import FEWEST_BITS, MOST_BITS, WORD_ROLES
 from analogbss.engines import accuracy, datapath, discrete, fixed, ode, stepping
 from analogbss.engines.sampling import sample_times
 from analogbss.engines.trace import Trace
@@ -52,7 +54,10 @@ class DiscreteRun:
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """`steps` run from fine to coarse, and `words` from short to long, all at `word_step`."""
+    """`steps` run from fine to coarse, and `words` from short to long, all at `word_step`.
+
+    `role_bits` holds a length for each role. Together they meet the spec, and with a bit less in any one they do not.
+    """
 
     design: Design = field(repr=False)
     order: float | None
@@ -64,6 +69,7 @@ class Comparison:
     words: tuple[DiscreteRun, ...] = field(repr=False)
     twins: tuple[TwinGap, ...] = field(repr=False)
     notes: tuple[str, ...]
+    role_bits: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def twin_orders(self) -> tuple[float | None, float | None]:
@@ -82,11 +88,18 @@ class Comparison:
         path = datapath.build(design, step, bits, datapath.node_peaks(design))
         return fixed.vectors(design, path, min(steps, stepping.step_count(design, step) + 1))
 
+    def columns(self) -> dict[str, list[Any]]:
+        """A row for each of `steps`, whose `bits` is None, and then for each of `words`."""
+        rows = [rung.to_json() for rung in (*self.steps, *self.words)]
+        names = dict.fromkeys(["step", "bits", *(name for row in rows for name in row)])
+        return {name: [row.get(name) for row in rows] for name in names}
+
     def to_json(self) -> dict[str, Any]:
         headline = ("order", "largest_step", "unstable_step", "fewest_bits", "word_step")
         orders = dict(zip(("one_update_order", "whole_run_order"), self.twin_orders, strict=True))
         return {
             **{key: getattr(self, key) for key in headline},
+            "role_bits": dict(self.role_bits),
             "steps": [rung.to_json() for rung in self.steps],
             "words": [rung.to_json() for rung in self.words],
             "twins": orders | {"gaps": [asdict(twin) for twin in self.twins]} if self.twins else None,
@@ -94,11 +107,12 @@ class Comparison:
         }
 
 
-def compare(design: Design, steps: Sequence[float | str] | None = None) -> Comparison:
+def compare(design: Design, steps: Sequence[float | str] | None = None, *, by_role: bool = True) -> Comparison:
     """Run the discrete update against the ODE, over steps and then over word lengths.
 
     Args:
         steps: In seconds, or as text such as "10us". By default, ten to a decade until the update fails.
+        by_role: Whether to go on to the fewest bits for each role.
 
     Returns:
         The error at each, as a share of the peak weight, with the largest step and the fewest bits that will do.
@@ -127,9 +141,12 @@ def compare(design: Design, steps: Sequence[float | str] | None = None) -> Compa
 
     word_step = _word_step(design, good)
     words, fewest = _word_lengths(reference, word_step, notes) if word_step else ((), None)
+    roles = _role_lengths(reference, word_step, fewest) if by_role and word_step and fewest else {}
     twins = twin_gaps(design, [rung.step for rung in good or rungs[:1]], reference.times)
     largest = good[-1].step if good else None
-    return Comparison(design, order, largest, unstable, fewest, word_step, tuple(rungs), words, twins, tuple(notes))
+    return Comparison(
+        design, order, largest, unstable, fewest, word_step, tuple(rungs), words, twins, tuple(notes), roles
+    )
 
 
 def fitted_order(points: Sequence[tuple[float, float | None]], floor: float) -> float | None:
@@ -160,11 +177,10 @@ def _word_step(design: Design, good: Sequence[DiscreteRun]) -> float | None:
 
 def _word_lengths(reference: "_Reference", step: float, notes: list[str]) -> tuple[tuple[DiscreteRun, ...], int | None]:
     """Lengthen the word until several in a row meet the spec, since a short one can do so by luck."""
-    design, rungs, causes = reference.design, list[DiscreteRun](), dict[str, str]()
-    peaks, fewest = datapath.node_peaks(design), None
+    rungs, causes, fewest = list[DiscreteRun](), dict[str, str](), None
     for bits in range(FEWEST_BITS, MOST_BITS + 1):
         try:
-            trace = fixed.run(design, datapath.build(design, step, bits, peaks), reference.times)
+            trace = reference.in_integers(step, bits, {})
         except InputError as refusal:
             causes |= {} if fewest else {"refusal": str(refusal)}
             break
@@ -176,6 +192,29 @@ def _word_lengths(reference: "_Reference", step: float, notes: list[str]) -> tup
             break
     notes += causes.values()
     return tuple(rungs), fewest
+
+
+def _role_lengths(reference: "_Reference", step: float, bits: int) -> dict[str, int]:
+    """Take a bit from each role in turn, so that none spends the whole of the spec's margin before the others."""
+
+    @cache
+    def meets_spec(*lengths: int) -> bool:
+        try:
+            trace = reference.in_integers(step, bits, dict(zip(WORD_ROLES, lengths, strict=True)))
+        except InputError:
+            return False
+        return reference.judge(trace).meets_spec
+
+    lengths, before = dict.fromkeys(WORD_ROLES, bits), None
+    while lengths != before:  # A role that could spare no bit may do so once the others have changed.
+        before, waiting = lengths, deque(WORD_ROLES)
+        while waiting:
+            role = waiting.popleft()
+            shorter = lengths | {role: lengths[role] - 1}
+            if shorter[role] >= FEWEST_BITS and meets_spec(*shorter.values()):
+                lengths = shorter
+                waiting.append(role)
+    return lengths
 
 
 class _Reference:
@@ -193,6 +232,13 @@ class _Reference:
         if not self.trace.completed:
             raise RunError(f"The ODE does not complete, so there is nothing to compare. {why_stopped(self.trace)}")
         self.peak = self.trace.peak_weight
+
+    @cached_property
+    def _node_peaks(self) -> dict[str, float]:
+        return datapath.node_peaks(self.design)
+
+    def in_integers(self, step: float, bits: int, role_bits: Mapping[str, int]) -> Trace:
+        return fixed.run(self.design, datapath.build(self.design, step, bits, self._node_peaks, role_bits), self.times)
 
     def _times_of(self, step: float) -> Floats:
         return np.minimum(step * stepping.marks(self.design, step, self.thinned), self.times[-1])

@@ -158,10 +158,16 @@ def _work(design: Design) -> float:
 
 def for_discrete(design: Design, failed: Trace, agrees: Callable[[Design], bool]) -> tuple[Changes | None, str]:
     """Shorter steps; and in fixed point, where those only make more updates fall under one bit, longer words."""
-    bits, step = design.discrete.bits, failed.details["step"]
+    settings, step = design.discrete, failed.details["step"]
     steps: list[Changes] = [{"discrete.step": show(round_down(step / k), "s")} for k in (2, 5, 20, 100)]
-    words: list[Changes] = [{"discrete.bits": more} for more in range((bits or MOST_BITS) + 4, MOST_BITS + 1, 4)]
-    for changes in [*words, *(each | {"discrete.bits": MOST_BITS} for each in steps)] if bits else steps:
+    lengths = {"discrete.bits": settings.bits} if settings.bits else {}
+    lengths |= {f"discrete.{role}_bits": bits for role, bits in settings.role_bits.items()}
+    # One key alone comes first, so that a converter is not lengthened for the fault of an accumulator.
+    alone = [(key, bits + more) for more in (4, 8) for key, bits in lengths.items() if len(lengths) > 1]
+    words: list[Changes] = [{key: bits} for key, bits in alone if bits <= MOST_BITS]
+    for more in range(4, MOST_BITS + 1 - min(lengths.values(), default=MOST_BITS), 4):
+        words.append({key: min(bits + more, MOST_BITS) for key, bits in lengths.items()})
+    for changes in [*words, *(each | dict.fromkeys(lengths, MOST_BITS) for each in steps)]:
         try:
             if agrees(design.changed(changes)):
                 return changes, f"{setting(changes)}, and the discrete update agrees."

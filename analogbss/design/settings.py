@@ -8,6 +8,9 @@ from pydantic import Field, model_validator
 from analogbss.schema import AnyCase, Duration, KeyProblem, Number, Table
 
 FEWEST_BITS, MOST_BITS = 4, 32
+WORD_ROLES = ("input", "signal", "weight", "update")
+
+Bits = Annotated[int, Field(ge=FEWEST_BITS, le=MOST_BITS)]
 
 
 class Solver(Table):
@@ -19,13 +22,32 @@ class Solver(Table):
 
 
 class Discrete(Table):
-    """With `bits`, the update is done in integers. `range` gives every node one format in place of its own."""
+    """With `bits`, the update is done in integers. `range` gives every node one format in place of its own.
+
+    A key such as `input_bits` gives the words of one role another length.
+    """
 
     step: Duration | None = None
-    bits: Annotated[int, Field(ge=FEWEST_BITS, le=MOST_BITS)] | None = None
+    bits: Bits | None = None
+    input_bits: Bits | None = None
+    signal_bits: Bits | None = None
+    weight_bits: Bits | None = None
+    update_bits: Bits | None = None
     guard_bits: Annotated[int, Field(ge=0, le=12)] = 0
     rounding: Annotated[Literal["nearest", "truncate"], AnyCase] = "nearest"
     range: Annotated[Number, Field(ge=2**-10, le=2**20)] | None = None
+
+    @property
+    def role_bits(self) -> dict[str, int]:
+        """For the roles that have a length of their own."""
+        return {role: bits for role in WORD_ROLES if (bits := getattr(self, f"{role}_bits"))}
+
+    @model_validator(mode="after")
+    def _roles_need_bits(self) -> Self:
+        if self.role_bits and not self.bits:
+            key = f"{next(iter(self.role_bits))}_bits"
+            raise KeyProblem(key, "needs discrete.bits, the length of the other words. Set that, or remove this.")
+        return self
 
     @model_validator(mode="after")
     def _binary_range(self) -> Self:

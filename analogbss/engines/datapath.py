@@ -11,6 +11,7 @@ import numpy as np
 from analogbss.circuit.blocks import Block
 from analogbss.circuit.diagram import ANNEAL, Diagram
 from analogbss.design.design import Design
+from analogbss.design.settings import WORD_ROLES
 from analogbss.engines.blocks import ideal_run
 from analogbss.errors import InputError
 
@@ -56,6 +57,7 @@ class Operation(NamedTuple):
 class Datapath:
     """One step does the operations in order.
 
+    Words have `bits` bits, but for those whose entry in `roles` is a key of `role_bits`.
     `ports` are the registers that are set before each step. `loop` is the augmented matrix that SOLVE works on.
     `pull` is the coefficient, as (m, shift), by which a reset draws accumulators back to their initial values.
     """
@@ -68,6 +70,8 @@ class Datapath:
     operations: tuple[Operation, ...]
     loop: tuple[tuple[str, ...], ...]
     pull: tuple[int, int]
+    roles: Mapping[str, str]
+    role_bits: Mapping[str, int]
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -100,8 +104,25 @@ def coefficient(value: float) -> tuple[int, int]:
     return (m >> zeros, COEFFICIENT_BITS - exponent - zeros) if m else (0, 0)
 
 
-def build(design: Design, step: float, bits: int, peaks: Mapping[str, float]) -> Datapath:
-    diagram, builder = design.diagram, _Builder(design, bits, peaks)
+def node_roles(diagram: Diagram) -> dict[str, str]:
+    """A signal lies on a way to the outputs that passes through no weight. What serves only learning is an update."""
+    roles = {block.name: "update" for block in diagram.blocks}
+    waiting = list(diagram.outputs)
+    while waiting:
+        block = diagram[waiting.pop()]
+        if roles[block.name] == "update" and not block.learns:
+            roles[block.name] = "signal"
+            waiting += block.inputs
+    weights = {block.name: "weight" for block in diagram.states if block.learns}
+    return roles | weights | {block.name: "input" for block in diagram.of_kind("input")}
+
+
+def build(
+    design: Design, step: float, bits: int, peaks: Mapping[str, float], role_bits: Mapping[str, int] | None = None
+) -> Datapath:
+    """`role_bits` stands in place of the design's own."""
+    role_bits = design.discrete.role_bits if role_bits is None else role_bits
+    diagram, builder = design.diagram, _Builder(design, dict.fromkeys(WORD_ROLES, bits) | dict(role_bits), peaks)
     integrators = diagram.of_kind("integrator")
     if diagram.of_kind("detector"):
         raise InputError("discrete.bits: fixed point has no gain control and no gate. Remove bits, or those.")
@@ -132,7 +153,8 @@ def build(design: Design, step: float, bits: int, peaks: Mapping[str, float]) ->
     ports = (*diagram.of_kind("input"), *(block for block in diagram.of_kind("control") if block.name == ANNEAL))
     pull = coefficient(-math.expm1(-step * design.stimulus.reset_rate))
     nearest = design.discrete.rounding == "nearest"
-    return Datapath(step, bits, nearest, builder.registers, ports, tuple(builder.operations), loop, pull)
+    operations = tuple(builder.operations)
+    return Datapath(step, bits, nearest, builder.registers, ports, operations, loop, pull, builder.roles, role_bits)
 
 
 def _used(diagram: Diagram) -> set[str]:
@@ -142,17 +164,24 @@ def _used(diagram: Diagram) -> set[str]:
 
 
 class _Builder:
-    def __init__(self, design: Design, bits: int, peaks: Mapping[str, float]) -> None:
+    def __init__(self, design: Design, bits: Mapping[str, int], peaks: Mapping[str, float]) -> None:
         self.diagram, self.settings, self.bits, self.peaks = design.diagram, design.discrete, bits, peaks
         self.operations: list[Operation] = []
         self.registers = {UNIT: Register(2, 0, 1)}
+        self.roles = node_roles(self.diagram)
         for block in self.diagram.blocks:
-            control = Register(bits, bits - 2, 1 << bits - 2)
-            self.registers[block.name] = control if block.kind == "control" else self.word(peaks[block.name])
+            length = bits[self.roles[block.name]]
+            control = Register(length, length - 2, 1 << length - 2)
+            self.registers[block.name] = control if block.kind == "control" else self.word(length, peaks[block.name])
 
-    def word(self, peak: float) -> Register:
+    def word(self, bits: int, peak: float) -> Register:
         span = self.settings.range or MARGIN * peak or 1.0
-        return Register(self.bits, self.bits - 1 - math.ceil(math.log2(span)))
+        return Register(bits, bits - 1 - math.ceil(math.log2(span)))
+
+    def largest(self, name: str) -> int:
+        """The controls never pass 1."""
+        register = self.registers[name]
+        return register.initial if name in (UNIT, ANNEAL) and register.initial else 1 << register.bits - 1
 
     def add(self, kind: Kind, out: str, products: Iterable[tuple[float, str, str]]) -> None:
         """Each product is a gain and two registers."""
@@ -165,6 +194,11 @@ class _Builder:
                 raise InputError(
                     f"discrete.bits: {out} and its input {a} differ too much in size for fixed point. "
                     "Scale the inputs nearer to 1, or set discrete.range."
+                )
+            if abs(m) * self.largest(a) * self.largest(b) >> 63:
+                raise InputError(
+                    f"discrete.bits: a product in {out} needs over 64 bits. "
+                    'Use 24 bits or fewer, or set network.anneal.by to "multiplier".'
                 )
             terms.append(Term(m, a, b, shift))
         self.operations.append(Operation(kind, out, tuple(terms)))
@@ -182,16 +216,19 @@ class _Builder:
         bits, fraction = word.bits + guard, word.fraction + guard
         initial = min(max(math.floor(block.initial * 2.0**fraction + 0.5), -(1 << bits - 1)), (1 << bits - 1) - 1)
         self.registers[f"{block.name}.acc"] = Register(bits, fraction, initial)
+        self.roles[f"{block.name}.acc"] = self.roles[block.name]
         self.add(Kind.SUM, block.name, [(1.0, f"{block.name}.acc", UNIT)])
 
     def sum_inputs(self, block: Block) -> None:
         faded = len(block.inputs) - block.steady if block.switches else 0
         terms = [(gain, node, ANNEAL if k < faded else UNIT) for k, (gain, node, _) in enumerate(_weighted(block))]
-        self.registers[f"{block.name}.sum"] = self.word(sum(abs(gain) * self.peaks[node] for gain, node, _ in terms))
-        self.add(Kind.SUM, f"{block.name}.sum", terms)
+        name, peak = f"{block.name}.sum", sum(abs(gain) * self.peaks[node] for gain, node, _ in terms)
+        self.roles[name] = "update" if block.learns else self.roles[block.name]
+        self.registers[name] = self.word(self.bits[self.roles[name]], peak)
+        self.add(Kind.SUM, name, terms)
 
     def solve_loop(self, looped: set[str]) -> tuple[tuple[str, ...], ...]:
-        """Write the loop as M y = b, in words of twice the length, and take its solution as the feedback nodes."""
+        """Write the loop as M y = b, in words twice as long as a signal's. Its solution is the feedback nodes."""
         unknowns, n = self.diagram.feedback, len(self.diagram.feedback)
         cells: list[list[list[tuple[float, str, str]]]] = [[[] for _ in range(n + 1)] for _ in unknowns]
         for i, name in enumerate(unknowns):
@@ -205,7 +242,7 @@ class _Builder:
 
         def wide(nodes: Iterable[str]) -> Register:
             """Four times the largest range among these, as room for what elimination makes of them."""
-            bits = min(2 * self.bits, 32)
+            bits = min(2 * self.bits["signal"], 32)
             whole = max(self.registers[node].bits - self.registers[node].fraction for node in nodes)
             return Register(bits, bits - whole - 2)
 
@@ -214,7 +251,7 @@ class _Builder:
         names = tuple((*(f"m.{i + 1}_{j + 1}" for j in range(n)), f"b.{i + 1}") for i in range(n))
         for row, terms in zip(names, cells, strict=True):
             for j, name in enumerate(row):
-                self.registers[name] = matrix if j < n else vector
+                self.registers[name], self.roles[name] = matrix if j < n else vector, "signal"
                 self.add(Kind.SUM, name, terms[j])
         self.add(Kind.SOLVE, names[0][0], [])
         for name, row in zip(unknowns, names, strict=True):

@@ -1,5 +1,6 @@
 """The `discrete` engine in fixed point: runs a Datapath, and keeps count of overflows and lost updates."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,7 @@ Integers = NDArray[np.int64]
 
 STALLED = 0.5  # A weight has stalled when over this share of its updates are under one LSB.
 _CHUNK = 1 << 13
-_LEARN, _RESET = 1, 2  # A step's mode; 0 holds the weights.
+HOLD, LEARN, RESET = range(3)  # A step's mode.
 # What is counted for each register. The first two are step numbers.
 _FIRST_CLIP, _LAST_CLIP, _CLIPS, _UPDATES, _SMALL_UPDATES = range(5)
 
@@ -33,6 +34,17 @@ class Vectors:
     datapath: Datapath
     names: tuple[str, ...]
     values: Integers
+
+    @property
+    def bits(self) -> int:
+        """The longest word among the columns."""
+        return max(self.datapath.registers[name].bits for name in self.names[1:])
+
+    def hex(self) -> str:
+        """Two's complement words of `bits` bits, as $readmemh takes them."""
+        text, words = io.StringIO(), self.values & ((1 << self.bits) - 1)
+        np.savetxt(text, words, f"%0{-(-self.bits // 4)}x", header=" ".join(self.names), comments="// ")
+        return text.getvalue()
 
 
 def run(design: Design, path: Datapath, times: Floats) -> Trace:
@@ -61,7 +73,8 @@ def _details(path: Datapath, counts: dict[str, list[int]], steps: int) -> dict[s
     for name, count in sorted(counts.items(), key=lambda item: item[1][_FIRST_CLIP]):
         if count[_CLIPS]:
             node, when = name.removesuffix(".acc"), count[_FIRST_CLIP] * path.step
-            clipped.setdefault(node, {"node": node, "first_time": when, "fraction": count[_CLIPS] / steps})
+            share = count[_CLIPS] / steps
+            clipped.setdefault(node, {"node": node, "role": path.roles[name], "first_time": when, "fraction": share})
     small = {name: count[_SMALL_UPDATES] / count[_UPDATES] for name, count in counts.items() if count[_UPDATES]}
     stalled = [
         {"node": name.removesuffix(".acc"), "share": share, "lsb": 2.0 ** -path.registers[name].fraction}
@@ -69,25 +82,32 @@ def _details(path: Datapath, counts: dict[str, list[int]], steps: int) -> dict[s
         if share > STALLED
     ]
     rounding = "nearest" if path.nearest else "truncate"
-    details = {"step": path.step, "bits": path.bits, "rounding": rounding}
+    details = {"step": path.step, "bits": path.bits, "role_bits": dict(path.role_bits), "rounding": rounding}
     found = details | {"saturation": [*clipped.values()], "stall": stalled}
     return found | {"notes": [*troubles(found).values()]}
 
 
 def troubles(details: Mapping[str, Any]) -> dict[str, str]:
     """A sentence for the worst stall and one for the first saturation, where a run's details hold any."""
+
+    def word(role: str) -> tuple[int, str]:
+        own = details["role_bits"].get(role)
+        return (own, f"discrete.{role}_bits") if own else (details["bits"], "discrete.bits")
+
     found = {}
     for stall in details["stall"][:1]:
+        bits, key = word("weight")
         effect = "round to nothing or to a whole one" if details["rounding"] == "nearest" else "truncate downward"
         found["stall"] = (
-            f"At {details['bits']} bits, learning stalls: {stall['share']:.0%} of the updates of {stall['node']} are "
+            f"At {bits} bits, learning stalls: {stall['share']:.0%} of the updates of {stall['node']} are "
             f"under one LSB ({stall['lsb']:.2g}), and {effect}. "
-            "Raise discrete.bits or discrete.guard_bits, or lengthen discrete.step."
+            f"Raise {key} or discrete.guard_bits, or lengthen discrete.step."
         )
     for clip in details["saturation"][:1]:
+        bits, key = word(clip["role"])
         found["saturation"] = (
-            f"At {details['bits']} bits, {clip['node']} saturates its word at {show(clip['first_time'], 's')}. "
-            "Raise discrete.bits, or set a wider discrete.range."
+            f"At {bits} bits, {clip['node']} saturates its word at {show(clip['first_time'], 's')}. "
+            f"Raise {key}, or set a wider discrete.range."
         )
     return found
 
@@ -118,7 +138,7 @@ def _execute(
         x, gate, pull = design.stimulus.inputs_and_controls(t)
         analog = np.column_stack([x, gate]).take(channels, axis=1) * 2.0 ** formats[ports, 1]
         samples = np.floor(analog.clip(-(2.0**40), 2.0**40) + 0.5).astype(np.int64)
-        modes = np.where(pull > 0, _RESET, _LEARN * (gate > 0)).astype(np.int64)
+        modes = np.where(pull > 0, RESET, np.where(gate > 0, LEARN, HOLD)).astype(np.int64)
         here = slice(*np.searchsorted(marks, [start, start + len(t)]))
         done = _steps(*program, start, samples, modes, marks[here], v, counts, rows[here])
         if done < len(t):
@@ -227,7 +247,7 @@ def _steps(
                 point = TANH_ENTRY_BITS + TANH_BETWEEN_BITS
                 total = _shifted(_tanh(total, tanh_table), point - formats[out, 1], nearest)
             elif kind == Kind.ACCUMULATE:
-                if modes[k] != _LEARN:
+                if modes[k] != LEARN:
                     total = _shifted(pull * (formats[out, 2] - v[out]), pull_shift, nearest) if modes[k] else 0
                 elif product:
                     counts[out, _UPDATES] += 1

@@ -66,6 +66,9 @@ def _conclusions(result: Comparison) -> list[str]:
         lines.append(
             f"Fewest bits, at a step of {_seconds(result.word_step, '')}: {result.fewest_bits or 'none will do'}"
         )
+    by_role = [f"{role}_bits = {bits}" for role, bits in result.role_bits.items()]
+    if by_role:
+        lines.append(f"Fewest for each role, taken together: {', '.join(by_role)}")
     one, whole = result.twin_orders
     if one and whole:
         twin = result.twins[-1]
@@ -78,6 +81,7 @@ def _conclusions(result: Comparison) -> list[str]:
         step = _seconds(result.word_step, "")
         lines.append(f'\nTo use them, merge this into the design:\n\n[discrete]\nstep = "{step}"')
         lines.append(f"bits = {result.fewest_bits}")
+        lines += by_role if result.design.discrete.role_bits else []  # Or the design's own would override `bits`.
     return lines
 
 
@@ -139,10 +143,7 @@ def write_comparison(result: Comparison, folder: Path) -> None:
 
 def write_vectors(vectors: Vectors, folder: Path) -> None:
     decimal, hexadecimal, description = (folder / name for name in VECTOR_FILES)
-    bits = vectors.datapath.bits
     with files.atomic(decimal) as draft:
         np.savetxt(draft, vectors.values, "%d", ",", header=",".join(vectors.names), comments="")
-    with files.atomic(hexadecimal) as draft:
-        words = vectors.values & ((1 << bits) - 1)
-        np.savetxt(draft, words, f"%0{-(-bits // 4)}x", header=" ".join(vectors.names), comments="// ")
+    files.write_text(hexadecimal, vectors.hex())
     files.write_text(description, json.dumps(vectors.datapath.to_json()) + "\n")

@@ -19,16 +19,11 @@ def number(value: Any) -> str:
     return f"{float(value) + 0.0:.12g}"
 
 
-def one_line(text: str) -> str:
-    """Text that cannot leave the comment or title that it is put in."""
-    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
-
-
 class Deck(Circuit):
     """`commands` follow the elements. `data_files` must lie beside the deck; `save` writes both."""
 
     def __init__(self, title: str, dialect: Dialect = NGSPICE) -> None:
-        super().__init__(one_line(title))
+        super().__init__(files.one_line(title))
         self.dialect = dialect
         self.commands: list[str] = []
         self.largest_step = 0.0
@@ -39,11 +34,11 @@ class Deck(Circuit):
 
     def describe(self, *lines: str) -> None:
         """Add comment lines under the title."""
-        self.raw_spice += "".join(f"* {one_line(line)}".rstrip() + "\n" for line in lines)
+        self.raw_spice += "".join(f"* {files.one_line(line)}".rstrip() + "\n" for line in lines)
 
     def section(self, heading: str) -> None:
         """Put a comment above the next element."""
-        self._comments[len(self.elements)] = f"\n* {one_line(heading)}\n"
+        self._comments[len(self.elements)] = f"\n* {files.one_line(heading)}\n"
 
     def include_definitions(self, definitions: Mapping[str, str]) -> None:
         """Add models and subcircuits that are already text, as `vendor.Library` holds them. Each is printed once."""

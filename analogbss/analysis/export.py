@@ -1,0 +1,78 @@
+"""A design as files for another tool."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from analogbss import files
+from analogbss.design.design import Design
+from analogbss.errors import InputError
+from analogbss.schema import suggest
+
+# The text of each file, by its name within the folder; and notes for the user.
+Printed = tuple[Mapping[str, str], Sequence[str]]
+
+
+def _fixed_point(language: str) -> Callable[[Design], Printed]:
+    def target(design: Design) -> Printed:
+        from analogbss.analysis.fixed_point import bench_vectors
+        from analogbss.hardware import digital
+
+        vectors, notes = bench_vectors(design)
+        return digital.sources(design, vectors, language), notes
+
+    return target
+
+
+# Each imports what it needs when it is called, so that none waits for another's libraries.
+TARGETS: dict[str, Callable[[Design], Printed]] = {
+    "c": _fixed_point("c"),
+    "verilog": _fixed_point("verilog"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Export:
+    """`files` holds the text of each file, by its name within the folder."""
+
+    design: Design = field(repr=False)
+    to: str
+    files: Mapping[str, str] = field(repr=False)
+    notes: tuple[str, ...]
+
+    def save(self, folder: str | PathLike[str], inputs: Iterable[Path] = ()) -> list[Path]:
+        """Write all of the files or none, and never over one of `inputs` or a file that the design reads."""
+        texts = {Path(folder, name): text for name, text in self.files.items()}
+        with files.together():
+            files.claim(texts, [*inputs, *self.design.files])
+            for path, text in texts.items():
+                files.write_text(path, text)
+        return list(texts)
+
+    def columns(self) -> dict[str, list[Any]]:
+        return {"file": list(self.files), "lines": [text.count("\n") for text in self.files.values()]}
+
+    def to_json(self) -> dict[str, Any]:
+        return {"to": self.to, "files": list(self.files), "notes": list(self.notes)}
+
+
+def export(design: Design, to: str, out: str | PathLike[str] | None = None) -> Export:
+    """Print a design for another tool.
+
+    Args:
+        to: "c" or "verilog", for the fixed-point update with its test bench and vectors.
+        out: The folder to write the files in. Without it, nothing is written.
+
+    Returns:
+        The files' text, and notes on what was chosen for the design.
+    """
+    name = str(to).strip().lower()
+    if name not in TARGETS:
+        raise InputError(f"Cannot export to {to!r}. {suggest(name, TARGETS)}")
+    texts, notes = TARGETS[name](design)
+    result = Export(design, name, texts, tuple(notes))
+    if out is not None:
+        result.save(out)
+    return result

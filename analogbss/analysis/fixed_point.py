@@ -1,0 +1,70 @@
+"""The datapath and the test vectors that a design is exported with, and what its user should know of them."""
+
+import math
+
+from analogbss.analysis.compare import compare
+from analogbss.analysis.findings import why_stopped
+from analogbss.design.design import Design
+from analogbss.engines import accuracy, datapath, fixed, stepping
+from analogbss.engines.sampling import sample_times
+from analogbss.errors import InputError, RunError
+from analogbss.quantities import show
+
+USUAL_STEPS, MOST_STEPS = 10_000, 100_000
+_FALLBACK_BITS = 24
+_PAST_A_SWITCH = 1000  # Steps.
+
+
+def bench_vectors(design: Design) -> tuple[fixed.Vectors, list[str]]:
+    """The vectors, which hold their datapath; and the notes."""
+    accuracy.refuse_oversized(design, "discrete")
+    settings, peaks = design.discrete, datapath.node_peaks(design)
+    if not (design.diagram.weight_nodes and design.diagram.of_kind("input")):
+        raise InputError("network: it has no weights or no inputs, so there is no update to export. Add them.")
+    if settings.step and settings.bits:
+        step, bits, notes = settings.step, settings.bits, []
+    else:
+        # A network that has no datapath is refused before the search.
+        datapath.build(design, settings.step or design.stimulus.period / 100, settings.bits or 16, peaks)
+        step, bits, notes = _chosen(design)
+
+    path = datapath.build(design, step, bits, peaks)
+    trace, whole = fixed.run(design, path, sample_times(design)), stepping.step_count(design, step) + 1
+    vectors = fixed.vectors(design, path, min(_wanted_steps(design, step), whole))
+    if not len(vectors.values):
+        raise RunError(f"In fixed point the first step fails, so there are no vectors. {why_stopped(trace)}")
+    notes += trace.details["notes"]
+    if not trace.completed:
+        notes.append(f"In fixed point the run does not complete. {why_stopped(trace)}")
+    elif not trace.meets_spec:
+        notes.append("In fixed point this design misses its spec. Compare it with the ODE to see what it needs.")
+    if len(vectors.values) < whole:
+        notes.append(f"The vectors hold the first {len(vectors.values):,} of the run's {whole:,} steps.")
+    return vectors, notes
+
+
+def _chosen(design: Design) -> tuple[float, int, list[str]]:
+    """The step and the word length: the design's own, and what `compare` finds for one that it lacks."""
+    settings = design.discrete
+    try:
+        found = compare(design, [settings.step] if settings.step else None, by_role=False)
+    except RunError as error:
+        raise RunError(f"{error} To export it even so, set discrete.step and discrete.bits.") from None
+    step = settings.step or found.word_step or found.steps[0].step
+    bits = settings.bits or found.fewest_bits or _FALLBACK_BITS
+    notes = []
+    if not settings.step:
+        why = "at which the update follows the ODE" if found.word_step else "the finest tried, though none met the spec"
+        notes.append(f"The design sets no discrete.step, so it is {show(step, 's')}, {why}.")
+    if not settings.bits:
+        why = "the fewest that meet the spec" if found.fewest_bits else "though no length met the spec at this step"
+        notes.append(f"The design sets no discrete.bits, so words have {bits} bits, {why}.")
+    return step, bits, notes
+
+
+def _wanted_steps(design: Design, step: float) -> int:
+    """Enough to run into annealing, a hold and a reset, where the design has them."""
+    network = design.network
+    starts = [each.start for each in (network.anneal, network.hold, network.reset) if each]
+    reached = [math.ceil(start / step) + _PAST_A_SWITCH for start in starts if start < design.stimulus.duration]
+    return max([USUAL_STEPS, *(steps for steps in reached if steps <= MOST_STEPS)])

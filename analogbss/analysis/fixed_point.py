@@ -10,7 +10,7 @@ from analogbss.engines.sampling import sample_times
 from analogbss.errors import InputError, RunError
 from analogbss.quantities import show
 
-USUAL_STEPS, MOST_STEPS = 10_000, 100_000
+USUAL_STEPS, MOST_STEPS = 1 << 14, 100_000
 _FALLBACK_BITS = 24
 _PAST_A_SWITCH = 1000  # Steps.
 

@@ -18,17 +18,9 @@ _PAST_A_SWITCH = 1000  # Steps.
 def bench_vectors(design: Design) -> tuple[fixed.Vectors, list[str]]:
     """The vectors, which hold their datapath; and the notes."""
     accuracy.refuse_oversized(design, "discrete")
-    settings, peaks = design.discrete, datapath.node_peaks(design)
-    if not (design.diagram.weight_nodes and design.diagram.of_kind("input")):
-        raise InputError("network: it has no weights or no inputs, so there is no update to export. Add them.")
-    if settings.step and settings.bits:
-        step, bits, notes = settings.step, settings.bits, []
-    else:
-        # A network that has no datapath is refused before the search.
-        datapath.build(design, settings.step or design.stimulus.period / 100, settings.bits or 16, peaks)
-        step, bits, notes = _chosen(design)
-
-    path = datapath.build(design, step, bits, peaks)
+    _refuse_unfit(design)
+    step, bits, notes = _chosen(design)
+    path = datapath.build(design, step, bits, datapath.node_peaks(design))
     trace, whole = fixed.run(design, path, sample_times(design)), stepping.step_count(design, step) + 1
     vectors = fixed.vectors(design, path, min(_wanted_steps(design, step), whole))
     if not len(vectors.values):
@@ -43,9 +35,21 @@ def bench_vectors(design: Design) -> tuple[fixed.Vectors, list[str]]:
     return vectors, notes
 
 
+def _refuse_unfit(design: Design) -> None:
+    """Before the search for a step, which takes a while. Only the wiring matters here, so any numbers serve."""
+    if not (design.diagram.weight_nodes and design.diagram.of_kind("input")):
+        raise InputError("network: it has no weights or no inputs, so there is no update to export. Add them.")
+    try:
+        datapath.build(design, design.stimulus.period / 100, 16, dict.fromkeys(design.diagram.by_name, 1.0), {})
+    except datapath.NoDatapathError as error:
+        raise InputError(f"Cannot export it: fixed point {error.why}. Remove that part of the design.") from None
+
+
 def _chosen(design: Design) -> tuple[float, int, list[str]]:
     """The step and the word length: the design's own, and what `compare` finds for one that it lacks."""
     settings = design.discrete
+    if settings.step and settings.bits:
+        return settings.step, settings.bits, []
     try:
         found = compare(design, [settings.step] if settings.step else None, by_role=False)
     except RunError as error:

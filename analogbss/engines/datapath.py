@@ -26,6 +26,17 @@ TANH_INDEX_BITS, TANH_BETWEEN_BITS, TANH_ENTRY_BITS = 7, 16, 30
 TANH_TABLE = np.rint(np.tanh(np.arange(1025) / 2**TANH_INDEX_BITS) * 2**TANH_ENTRY_BITS).astype(np.int64)
 
 
+class NoDatapathError(InputError):
+    """No word length will do for this network. `why` says what fixed point lacks."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(f"discrete.bits: fixed point {why}. Remove bits, or that part of the design.")
+        self.why = why
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self.why,)
+
+
 class Kind(IntEnum):
     SUM, SIGN, ABS, TANH, SOLVE, ACCUMULATE, FILTER = range(7)
 
@@ -125,7 +136,7 @@ def build(
     diagram, builder = design.diagram, _Builder(design, dict.fromkeys(WORD_ROLES, bits) | dict(role_bits), peaks)
     integrators = diagram.of_kind("integrator")
     if diagram.of_kind("detector"):
-        raise InputError("discrete.bits: fixed point has no gain control and no gate. Remove bits, or those.")
+        raise NoDatapathError("has no gain control and no gate")
     for block in integrators:
         builder.read_accumulator(block)
 
@@ -209,7 +220,7 @@ class _Builder:
         elif block.kind in ("summer", "shaper"):
             self.add(Kind[block.curve.upper()] if block.curve else Kind.SUM, block.name, _weighted(block))
         elif block.inputs:
-            raise InputError(f"discrete.bits: fixed point has no {block.kind}, which {block.name} is. Remove bits.")
+            raise NoDatapathError(f"has no {block.kind}, which {block.name} is")
 
     def read_accumulator(self, block: Block) -> None:
         word, guard = self.registers[block.name], self.settings.guard_bits
@@ -267,10 +278,7 @@ class _Builder:
             for factor, unknown in (block.inputs, block.inputs[::-1]):
                 if factor not in looped and unknown in self.diagram.feedback:
                     return factor, unknown
-        raise InputError(
-            f"discrete.bits: fixed point solves only loops of the form y = x − W y, and this one runs through {node}. "
-            "Remove bits."
-        )
+        raise NoDatapathError(f"solves only loops of the form y = x − W y, and this one runs through {node}")
 
 
 def _weighted(block: Block) -> list[tuple[float, str, str]]:

@@ -43,6 +43,26 @@ def test_check_agrees_on_the_largest_step_and_the_fewest_bits(rule):
     assert any("under one LSB" in note for note in result.notes)
 
 
+def test_check_agrees_that_no_role_can_spare_a_bit():
+    result = compared("feedforward")
+
+    def passes(lengths):
+        discrete = {"step": result.word_step, "bits": 32} | {f"{role}_bits": bits for role, bits in lengths.items()}
+        design = result.design.changed({"discrete": discrete, "hardware": {"parts": "ideal"}})
+        return ab.check(design, spice=False).passed
+
+    assert passes(result.role_bits)
+    assert result.role_bits["input"] < result.fewest_bits
+    assert not any(passes(result.role_bits | {role: bits - 1}) for role, bits in result.role_bits.items())
+
+
+def test_the_columns_hold_every_run():
+    result = compared("feedforward")
+    columns = result.columns()
+    assert {len(column) for column in columns.values()} == {len(result.steps) + len(result.words)}
+    assert columns["bits"] == [rung.bits for rung in (*result.steps, *result.words)]
+
+
 def test_the_unstable_step_is_unstable():
     result = compared("feedforward")
     assert not ab.simulate(result.design.changed({"discrete.step": result.unstable_step}), "discrete").completed

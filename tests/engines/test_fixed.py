@@ -215,6 +215,27 @@ def test_updates_under_one_lsb_stall_until_guard_bits_catch_them():
     assert guarded.separation_db > 25
 
 
+def test_each_role_has_its_own_length():
+    design = design_of("feedforward", bits=18, input_bits=12, signal_bits=14, update_bits=10, guard_bits=2)
+    registers = datapath.build(design, 2e-4, 18, datapath.node_peaks(design)).registers
+    wanted = {"x1": 12, "wx1_2": 14, "y2": 14, "w1_2": 18, "w1_2.acc": 20, "f1": 10, "wg1_2": 10, "w1_2.sum": 10}
+    assert {name: registers[name].bits for name in wanted} == wanted
+
+
+def test_a_role_that_is_too_short_is_named_and_lengthened_alone():
+    design = design_of("feedforward", duration=0.3, bits=18, input_bits=12, weight_bits=9)
+    assert "Raise discrete.weight_bits" in ab.simulate(design, "discrete").details["notes"][0]
+    remedies = {finding.kind: finding.remedy for finding in ab.check(design, spice=False).findings}
+    assert list(remedies["disagreement"]) == ["discrete.weight_bits"]
+
+
+def test_a_product_too_long_for_the_engine_is_refused():
+    network = {"anneal": {"tau": 0.03, "by": "switch"}, "target": [0.7, 1.3]}
+    with pytest.raises(ab.InputError, match="over 64 bits"):
+        ab.simulate(design_of("feedforward", network=network, bits=32), "discrete")
+    assert ab.simulate(design_of("feedforward", network=network, bits=24), "discrete").completed
+
+
 def test_check_judges_the_integers():
     design = design_of("feedforward", duration=0.3, bits=8)
     assert "disagreement" in {finding.kind for finding in ab.check(design, spice=False).findings}

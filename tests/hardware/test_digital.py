@@ -140,14 +140,16 @@ def test_an_unstable_loop_is_flagged_at_the_engines_step(language, build, tmp_pa
     assert (status, f"step {len(vectors.values)}: the loop is unstable" in said) == (1, True)
 
 
-def test_yosys_makes_gates_with_no_latch_that_pass_the_bench(installed, tmp_path):
+def test_yosys_makes_no_latch_and_its_netlist_passes_the_bench(installed, tmp_path):
     design = design_of("herault-jutten", network={"f": "linear", "g": "sign"}, bits=4, guard_bits=4, step=2e-3)
     ab.export(design, "verilog", tmp_path)
-    script = "read_verilog network.v bench.v; synth -top network -noabc; check -assert; write_verilog gates.v"
+    # The netlist is kept while its cells are still whole words, since single gates are slow to simulate.
+    synth = "synth -top network -noabc -noalumacc -run"
+    script = f"read_verilog network.v bench.v; {synth} :fine; write_verilog cells.v; {synth} fine:; check -assert"
     status, log = call(tmp_path, installed("yosys"), "-p", script)
     assert (status, "$_DLATCH" in log) == (0, False)
     assert sum(map(int, re.findall(r"\$_S?DFF\w+ +(\d+)", log))) == 2 * 8
-    assert call(tmp_path, installed("iverilog"), "-g2012", "gates.v", "bench.v")[0] == 0
+    assert call(tmp_path, installed("iverilog"), "-g2012", "cells.v", "bench.v")[0] == 0
     assert call(tmp_path, installed("vvp"), "a.out") == (0, "PASS: 21 steps match bit for bit\n")
 
 

@@ -3,6 +3,7 @@ from .analysis.check import Verdict as Verdict
 from .analysis.check import check as check
 from .analysis.compare import compare as compare
 from .analysis.converter import transfer_curve as transfer_curve
+from .analysis.export import export as export
 from .analysis.identify import identify as identify
 from .analysis.loop import loop_analysis as loop_analysis
 from .analysis.montecarlo import montecarlo as montecarlo

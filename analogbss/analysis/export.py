@@ -26,8 +26,15 @@ def _fixed_point(language: str) -> Callable[[Design], Printed]:
     return target
 
 
+def _kicad(design: Design) -> Printed:
+    from analogbss.analysis.board_project import kicad_project
+
+    return kicad_project(design)
+
+
 # Each imports what it needs when it is called, so that none waits for another's libraries.
 TARGETS: dict[str, Callable[[Design], Printed]] = {
+    "kicad": _kicad,
     "c": _fixed_point("c"),
     "verilog": _fixed_point("verilog"),
 }
@@ -62,7 +69,7 @@ def export(design: Design, to: str, out: str | PathLike[str] | None = None) -> E
     """Print a design for another tool.
 
     Args:
-        to: "c" or "verilog", for the fixed-point update with its test bench and vectors.
+        to: "kicad" for the board; "c" or "verilog" for the fixed-point update with its test bench.
         out: The folder to write the files in. Without it, nothing is written.
 
     Returns:

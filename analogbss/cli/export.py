@@ -8,7 +8,7 @@ from analogbss.cli import common
 
 def export(
     design: common.DesignName,
-    to: Annotated[str, Option("--to", metavar="TARGET", help="c or verilog.")],
+    to: Annotated[str, Option("--to", metavar="TARGET", help="kicad, c or verilog.")],
     out: Annotated[Path, Option(metavar="DIR", file_okay=False, help="Write the files here.")],
     settings: common.Settings = None,
     as_json: common.AsJson = False,

@@ -11,12 +11,12 @@ from analogbss import files
 from analogbss.circuit import composites
 from analogbss.circuit.diagram import ANNEAL
 from analogbss.kicad import syntax
-from analogbss.kicad.routing import POWER, Mark, label_of, value_of
+from analogbss.kicad.routing import label_of, value_of
 from analogbss.kicad.sheets import LEFT_EDGE, PAPER, TOP_EDGE, Page, Printer, note, paginate
 from analogbss.kicad.symbols import LIBRARY, device_symbol, power_symbols
 from analogbss.kicad.syntax import VERSION, Form, identity, plain, stroke, written, xy
 from analogbss.pcb.blocks import connector_net
-from analogbss.pcb.cell import DOWN, UP, Cell
+from analogbss.pcb.cell import Cell
 from analogbss.pcb.circuit import Circuit
 from analogbss.pcb.devices import Device
 from analogbss.quantities import show
@@ -42,11 +42,7 @@ def project_files(circuit: Circuit, name: str, description: str) -> dict[str, st
     lines = [*_instructions(circuit, description), "", "Trims", *trims]
     lines = [line for each in lines for line in textwrap.wrap(each, _WIDTH) or [""]]
     lines[_MOST_LINES:] = ["The rest are in trims.txt."] * (len(lines) > _MOST_LINES)
-    forms = [
-        *boxes,
-        note("\n".join(lines), LEFT_EDGE + _ACROSS * (_BOX[0] + 4), TOP_EDGE),
-        *_flags(printer, f"/{root[1]}"),
-    ]
+    forms = [*boxes, note("\n".join(lines), LEFT_EDGE + _ACROSS * (_BOX[0] + 4), TOP_EDGE)]
     every = {package.goods.device.name: package.goods.device for package in circuit.packages}.values()
     library = [
         "lib",
@@ -105,14 +101,6 @@ def _box(page: Page, number: int, sheet: Form, file: str, name: str, root: Form)
         syntax.field("Sheetfile", file, x, y + _BOX[1] + 0.5, justify="left"),
         ["instances", ["project", name, ["path", f"/{root[1]}", ["page", str(number + 2)]]]],
     ]
-
-
-def _flags(printer: Printer, path: str) -> Iterator[Form]:
-    """They tell KiCad's rule check that the connector feeds the supplies."""
-    for k, net in enumerate(POWER):
-        at = 90 + 5 * k, 95
-        yield printer.supply(Mark(net, at, DOWN), path)
-        yield printer.supply(Mark(net, at, UP), path, flag=True)
 
 
 def _instructions(circuit: Circuit, description: str) -> Iterator[str]:

@@ -9,7 +9,7 @@ from analogbss.kicad import syntax
 from analogbss.kicad.routing import POWER, Drawing, Mark, draw, label_of, value_of
 from analogbss.kicad.symbols import LIBRARY, STEPS
 from analogbss.kicad.syntax import LETTER, NO, YES, Form, Word, effects, identity, plain, stroke, xy
-from analogbss.pcb.cell import DOWN, GROUND, LEFT, UP, VCC, Cell, Place, Unit
+from analogbss.pcb.cell import DOWN, GROUND, LEFT, RIGHT, UP, VCC, Cell, Place, Unit
 from analogbss.pcb.circuit import Circuit
 
 PAPER = "A3"
@@ -69,6 +69,7 @@ class Printer:
     circuit: Circuit
     project: str
     supplies: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    unflagged: set[str] = field(default_factory=lambda: set(POWER))
 
     def forms(self, page: Page, path: str) -> Iterator[Form]:
         for cell, drawing, (x, y) in page.cells:
@@ -82,6 +83,9 @@ class Printer:
             for number, mark in enumerate(dict.fromkeys(drawing.marks)):
                 mark = mark._replace(at=(x + mark.at[0], y + mark.at[1]))
                 yield self.supply(mark, path) if mark.net in POWER else _label(mark, cell, number)
+                if mark.net in self.unflagged:  # It tells KiCad's rule check that the connector feeds this supply.
+                    self.unflagged.remove(mark.net)
+                    yield self.supply(mark._replace(facing=RIGHT), path, flag=True)
 
     def _symbol(self, name: str, at: Form, unit: int, reference: str, path: str, *rest: Form) -> Form:
         instance = ["instances", ["project", self.project, ["path", path, ["reference", reference], ["unit", unit]]]]

@@ -153,7 +153,7 @@ def _reset(cell: Cell, stage: Stage, stimulus: Stimulus, farads: float, x: int) 
     tap, start = cell.net("tap"), float(cell.board.schematic.nominal[cell.name].initial)
     feedback = cell.drawn.resistor("reset", reset_resistor(stimulus, farads), precise=bool(start))
     cell.resistor("reset", tap, cell.name, feedback, (x, -13))
-    cell.switch("clear", cell.net("sum"), tap, RUN, (x - 7, -7), closed=True, turn=UP)
+    cell.switch("clear", cell.net("sum"), tap, RUN, (x - 11, -9), closed=True, turn=UP)
     if start:
         wanted = feedback.marked * cell.drawn.reference / abs(start)
         values = series_pair(wanted, "e192" if cell.parts.components else None, 1e-3)
@@ -165,7 +165,7 @@ def _reset(cell: Cell, stage: Stage, stimulus: Stimulus, farads: float, x: int) 
                 nets[k],
                 nets[k + 1],
                 cell.drawn.resistor(role, ohms, precise=True),
-                (x - 6 - 5 * (len(values) - k), -13),
+                (x - 10 - 5 * (len(values) - k), -13),
             )
 
 

@@ -36,18 +36,18 @@ def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[
     diagram = board.diagram
     controls = [*[ANNEAL] * (ANNEAL in board.stages), *[HOLD] * bool(stimulus.hold), *[RESET] * bool(stimulus.reset)]
     cell = Cell(board, "_connectors", "Connectors", GROUP)
+    for k, ends in enumerate(((VCC, GROUND), (GROUND, VEE))):
+        cell.ceramic(f"bulk{k + 1}", "decoupling capacitor", *ends, 10e-6, (-16 + 8 * k, 0))
     groups = (
-        [VCC, VEE],
-        [connector_net(block.name) for block in diagram.of_kind("input")],
-        dict.fromkeys(diagram.sampled),
-        controls,
+        [VCC, GROUND, VEE],
+        [*(connector_net(block.name) for block in diagram.of_kind("input")), GROUND],
+        [*dict.fromkeys(diagram.sampled), GROUND],
+        controls and [*controls, GROUND],
     )
     for k, (role, nets) in enumerate(zip(("power", "inputs", "outputs", "controls"), groups, strict=True)):
-        pins = {str(number): net for number, net in enumerate([*nets, GROUND], 1)}
+        pins = {str(number): net for number, net in enumerate(nets, 1)}
         if nets:
             cell.add(role, cell.extra("connector", devices.header(len(pins)), f"header, {role}"), pins, (16 * k, 0))
-    for k, net in enumerate((VCC, VEE)):
-        cell.ceramic(f"bulk{k + 1}", "decoupling capacitor", net, GROUND, 10e-6, (-16 + 8 * k, 2))
     yield cell
 
     cell = Cell(board, "_reference", "References", GROUP, outputs=[REF_PLUS, REF_MINUS])

@@ -17,11 +17,12 @@ HEADER = (
     "supply_current_mA",
     "nodes",
     "references",
+    "price",
 )
 
 
 def parts_table(parts: PartsList) -> tuple[tuple[str, ...], list[list[str]]]:
-    """The header, a row for each item, and a last row with the supply and the whole current."""
+    """The header, a row for each item, and a last row with the supply, the whole current and the price."""
     rows = [
         [
             item.kind,
@@ -34,15 +35,21 @@ def parts_table(parts: PartsList) -> tuple[tuple[str, ...], list[list[str]]]:
             _milliamperes(item.supply_current),
             " ".join(item.nodes),
             " ".join(item.references),
+            _price(item.price),
         ]
         for item in parts.items
     ]
     supply = f"±{parts.supply:g} V" if parts.supply else ""
-    return HEADER, [*rows, ["total", "", "", supply, "", "", "", _milliamperes(parts.supply_current), "", ""]]
+    total = ["total", "", "", supply, "", "", "", _milliamperes(parts.supply_current), "", "", _price(parts.price)]
+    return HEADER, [*rows, total]
 
 
 def write_parts_list(parts: PartsList, path: Path | str) -> None:
     files.write_csv(Path(path), *parts_table(parts))
+
+
+def _price(price: float | None) -> str:
+    return "" if price is None else f"{price:.2f}"
 
 
 def _milliamperes(current: float | None) -> str:

@@ -8,7 +8,7 @@ confirmation   the winner on other boards, and in ngspice
 import contextlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -170,6 +170,9 @@ def _confirmed(
     """With what each of its changes bought, and a middling board's scores on blocks and in ngspice."""
     design, pool, target = original.changed(offered.changes), search.pool, search.target
     middling = int(np.argsort(np.nan_to_num(offered.scores))[len(offered.scores) // 2])
+    if not next(pool.results([task(design, confirmation.electrical, middling)]))["kept"]:
+        search.tried[search.tried.index(offered)] = replace(offered, passed=0, failures={"electrical": 1.0})
+        return None
     # ngspice cannot be called back, so it starts early only for a design that is all but sure to be confirmed.
     witness, sure = task(design, confirmation.in_spice, middling), spice and offered.yield_interval[0] >= target
     with pool.started(witness if sure else None) as early:

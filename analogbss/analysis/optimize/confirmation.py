@@ -14,6 +14,7 @@ from analogbss.analysis.simulate import simulate_at
 from analogbss.analysis.workers import WorkerPool
 from analogbss.design.design import Design
 from analogbss.engines.blocks.batch import BANK, Arrays, Batch
+from analogbss.hardware.electrical import electrical_problems
 from analogbss.hardware.scaling import schematic_of
 
 _UNSEEN = 1 << 32  # Each confirmation numbers its trials from another multiple of this.
@@ -42,6 +43,12 @@ def _trials(design: Design, offered: Candidate, target: float) -> int:
             break
         count *= 2
     return count
+
+
+def electrical(design: Design, trial: int) -> Arrays:
+    times = np.linspace(0, design.stimulus.duration, 101)
+    runs = [simulate_at(race.coarse(design), "blocks", times, trial=trial)] if design.parts.components else []
+    return {"kept": np.array(not (runs and electrical_problems(design, runs)))}
 
 
 def in_spice(design: Design, trial: int) -> Arrays:

@@ -11,7 +11,7 @@ __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 def _html(result: object) -> str:
     from analogbss.report import notebook
 
-    return notebook.html(result)  # type: ignore[arg-type]
+    return notebook.html(result)
 
 
 display.renderers.append(_html)

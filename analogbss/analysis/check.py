@@ -19,7 +19,7 @@ from analogbss.analysis.worst import Worst, headline, search, tightest
 from analogbss.circuit.board import Board
 from analogbss.design.conditions import described
 from analogbss.design.design import Design
-from analogbss.display import Displayed
+from analogbss.display import Columns, Displayed, columns_of
 from analogbss.engines import accuracy, discrete, stepping
 from analogbss.engines.blocks import ideal_run
 from analogbss.engines.boards import ideal_board
@@ -86,6 +86,10 @@ class Verdict(Displayed):
         limits += [f"at {described(self.worst.score_at) or 'the usual conditions'} only"] * (self.design.at is not None)
         limits += ["without SPICE, which did not run"] * (self.engines["spice"] is None)
         return f"PASS {'; '.join(limits)}".strip()
+
+    def columns(self) -> Columns:
+        """A row for each engine that ran."""
+        return columns_of(trace.summary() for trace in self.engines.values() if trace)
 
     def to_json(self) -> dict[str, Any]:
         return {

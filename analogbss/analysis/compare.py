@@ -13,6 +13,7 @@ from analogbss.analysis.findings import why_stopped
 from analogbss.analysis.rule_equivalence import TwinGap, twin_gaps
 from analogbss.design.design import Design
 from analogbss.design.settings import FEWEST_BITS, MOST_BITS
+from analogbss.display import Displayed
 from analogbss.engines import accuracy, datapath, discrete, fixed, ode, stepping
 from analogbss.engines.sampling import sample_times
 from analogbss.engines.trace import Trace
@@ -51,7 +52,7 @@ class DiscreteRun:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(Displayed):
     """`steps` run from fine to coarse, and `words` from short to long, all at `word_step`."""
 
     design: Design = field(repr=False)

@@ -10,13 +10,14 @@ from analogbss.analysis.findings import why_stopped
 from analogbss.analysis.montecarlo import MonteCarlo, montecarlo
 from analogbss.analysis.simulate import simulate_at
 from analogbss.design.design import Design
+from analogbss.display import Columns, Displayed
 from analogbss.errors import InputError, RunError
 from analogbss.networks.hopfield import Converter
 from analogbss.signals.waves import Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Transfer:
+class Transfer(Displayed):
     """The code for each input level, and how far it lies from the level, in LSB, within the converter's range."""
 
     levels: Floats
@@ -27,6 +28,9 @@ class Transfer:
     def rounded(self) -> float:
         """The share of levels that got the nearest code."""
         return float(np.mean(np.abs(self.errors) <= 0.5 + 1e-9))
+
+    def columns(self) -> Columns:
+        return {"level": self.levels, "code": self.codes, "error": self.errors}
 
 
 def transfer_curve(

@@ -15,6 +15,7 @@ from scipy.fft import dct
 from scipy.signal import lfilter
 
 from analogbss import quantities
+from analogbss.display import Columns, Displayed
 from analogbss.errors import InputError, RunError
 from analogbss.learners.filters import delay_line
 from analogbss.learners.model import MOST_INPUTS, MOST_LAGS, Channel, Model, lagged
@@ -30,7 +31,7 @@ MOST_TAPS = 72  # Of all inputs together.
 
 
 @dataclass(frozen=True, eq=False)
-class Identified:
+class Identified(Displayed):
     """The model, and the held-out samples with both models' outputs there, in the recording's units."""
 
     model: Model
@@ -76,6 +77,13 @@ class Identified:
             "winner": self.winner,
             "notes": list(self.notes),
         }
+
+    def columns(self) -> Columns:
+        """The held-out samples."""
+        return {"time": self.t, **{name: getattr(self, name) for name in ("measured", "predicted", "arx_predicted")}}
+
+    def __repr__(self) -> str:
+        return f"Identified(winner={self.winner!r}, rmse={self.rmse:.3g}, arx_rmse={self.arx_rmse:.3g})"
 
 
 def identify(

@@ -8,6 +8,7 @@ import numpy as np
 
 from analogbss.circuit.loop import Loop
 from analogbss.codegen.system import System
+from analogbss.display import Columns, Displayed
 from analogbss.engines.blocks import ideal_run
 from analogbss.engines.sampling import scored
 from analogbss.engines.trace import Trace
@@ -19,7 +20,7 @@ _SPARE_DB = 6.0  # Lag must leave room for the other errors.
 
 
 @dataclass(frozen=True, eq=False)
-class LoopAnalysis:
+class LoopAnalysis(Displayed):
     """`margin` is the least of 1 + Re L − (Im L)² τ₁τ₂/(τ₁ + τ₂)² over the return ratio's eigenvalues L.
 
     It is 1 with no feedback and 0 where the loop latches or oscillates. With taps it is no more than the damping
@@ -27,6 +28,9 @@ class LoopAnalysis:
     pole, in Hz, and `open_bandwidth` that of the blocks alone. `crosstalk_floor_db` is the best that this
     lag allows at the weights that separation needs, and `needed_bandwidth` the open bandwidth that would
     put it 6 dB past the spec. Both are None where the lag costs nothing or the ideal network fails.
+
+    The paper asks that the `spectral_radius` of W be under 1, which a largest absolute `row_sum` under 1 ensures.
+    Both are given for the return ratio, which is W in y = x − W y. The loop needs neither.
     """
 
     t: Floats = field(repr=False)
@@ -36,10 +40,16 @@ class LoopAnalysis:
     open_bandwidth: float
     crosstalk_floor_db: float | None
     needed_bandwidth: float | None
+    spectral_radius: Floats = field(repr=False)
+    row_sum: Floats = field(repr=False)
 
     @property
     def too_slow(self) -> bool:
         return (self.needed_bandwidth or 0.0) > self.open_bandwidth
+
+    def columns(self) -> Columns:
+        names = "margin", "bandwidth", "spectral_radius", "row_sum"
+        return {"time": self.t, **{name: getattr(self, name) for name in names}}
 
     def to_json(self) -> dict[str, Any]:
         figures = {
@@ -49,6 +59,8 @@ class LoopAnalysis:
             "open_bandwidth": self.open_bandwidth,
             "crosstalk_floor_db": self.crosstalk_floor_db,
             "needed_bandwidth": self.needed_bandwidth,
+            "spectral_radius": self.spectral_radius.max(),
+            "row_sum": self.row_sum.max(),
         }
         return {name: None if value in (None, math.inf) else float(value or 0) for name, value in figures.items()}
 
@@ -87,6 +99,8 @@ def loop_analysis(trace: Trace) -> LoopAnalysis:
         open_bandwidth,
         floor,
         None if floor is None else open_bandwidth * 10 ** ((design.spec.separation + _SPARE_DB - floor) / 20),
+        np.abs(eigenvalues).max(axis=1),
+        np.abs(ratio).sum(axis=2).max(axis=1),
     )
 
 

@@ -18,6 +18,7 @@ from analogbss.analysis.passing import Conduct
 from analogbss.analysis.reference import with_reference
 from analogbss.analysis.workers import Task, WorkerPool
 from analogbss.design.design import Design
+from analogbss.display import Columns, Displayed
 from analogbss.engines import accuracy
 from analogbss.engines.blocks import OUTCOMES
 from analogbss.engines.blocks.batch import BANK, Arrays, Batch, joined
@@ -53,7 +54,7 @@ class Confirmation:
 
 
 @dataclass(frozen=True, eq=False)
-class MonteCarlo:
+class MonteCarlo(Displayed):
     """Each array has one entry for each trial. A trial that did not complete has NaN for its figures.
 
     A trial has `passed` if it has none of the `failures`, which are the kinds of finding that `check` would give it.
@@ -125,6 +126,25 @@ class MonteCarlo:
         values = next(iter(self.figures.values()), np.zeros(self.trials))
         merit = np.where(self.outcomes == "completed", self.design.network.merit(values), -np.inf)
         return np.lexsort((merit, self.passed))[:count].tolist()
+
+    def columns(self) -> Columns:
+        """A row for each trial."""
+        trials, nodes = np.arange(self.trials), [node for row in self.design.diagram.weights for node in row]
+        weights = zip(nodes, self.final_weights.reshape(self.trials, -1).T, strict=True)
+        return {
+            "trial": trials,
+            "outcome": self.outcomes,
+            "passed": self.passed,
+            "clipped": self.any_clipped,
+            **self.figures,
+            "settling_time": self.settling_time,
+            **self.design.space.columns(self.design.points(trials)),
+            **{node: weight for node, weight in weights if node},
+        }
+
+    def __repr__(self) -> str:
+        low, high = self.yield_interval
+        return f"MonteCarlo(yield {self.yield_:.1%} of {self.trials:,} boards, 95% interval {low:.1%} to {high:.1%})"
 
     def to_json(self) -> dict[str, Any]:
         outcomes, counts = np.unique(self.outcomes, return_counts=True)

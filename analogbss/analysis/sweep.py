@@ -19,6 +19,7 @@ from analogbss.analysis.simulate import refuse_unknown_engine, simulate
 from analogbss.analysis.workers import Task, WorkerPool
 from analogbss.analysis.worst import search
 from analogbss.design.design import Design
+from analogbss.display import Columns, Displayed, columns_of
 from analogbss.engines import accuracy
 from analogbss.engines.blocks.batch import Arrays, Batch
 from analogbss.errors import InputError, RunError, SpiceError, SpiceMissingError
@@ -30,7 +31,7 @@ Row = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class Sweep(Displayed):
     """One row for each point, with the last key varying fastest. A figure that a point lacks is None."""
 
     design: Design = field(repr=False)
@@ -39,9 +40,8 @@ class Sweep:
     rows: tuple[Row, ...] = field(repr=False)
     scored: bool = True
 
-    @property
-    def columns(self) -> list[str]:
-        return list(self.rows[0])
+    def columns(self) -> Columns:
+        return columns_of(self.rows)
 
     @property
     def notes(self) -> list[str]:
@@ -50,7 +50,7 @@ class Sweep:
             return [
                 "Scores are at the nominal point. Only on an engine with hardware does `passed` cover the conditions."
             ]
-        if self.design.recording and "separation_db" in self.columns:
+        if self.design.recording and "separation_db" in self.rows[0]:
             return [reference.NOTE]
         return [] if self.scored else ["Nothing was scored, so a board had only to complete with no node at a rail."]
 

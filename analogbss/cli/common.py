@@ -30,6 +30,12 @@ At = Annotated[
     list[str] | None,
     typer.Option("--at", metavar="KEY=VALUE", help="Run the same board at one point, as in level=-20dB."),
 ]
+Width = Annotated[float | None, typer.Option(metavar="INCHES", help="The width of a picture, such as 3.5 or 7.16.")]
+Look = Annotated[
+    str | None,
+    typer.Option("--style", metavar="STYLE", help="A Matplotlib style or its file, or matplotlibrc for your own."),
+]
+Font = Annotated[str | None, typer.Option(metavar="FAMILY", help="An installed font, such as 'Times New Roman'.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
 Level = Annotated[str, typer.Option("--level", metavar="LEVEL", help="behavioral, opamp or transistor.")]
 Trial = Annotated[

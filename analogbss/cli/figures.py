@@ -15,12 +15,15 @@ def figures(
         typer.Option(metavar="DIR", file_okay=False, help="If not given, figures; or NAME-figures for a design."),
     ] = None,
     formats: Annotated[
-        list[str] | None, typer.Option("--format", metavar="LIST", help="Any of pdf,svg,png; all if not given.")
+        list[str] | None,
+        typer.Option("--format", metavar="LIST", help="Any of pdf,svg,png,eps; all but eps if not given."),
     ] = None,
     design: Annotated[
         str | None, typer.Option("--design", metavar="DESIGN", help="Draw the separation results for this design.")
     ] = None,
-    width: Annotated[float | None, typer.Option(metavar="INCHES", help="Their width, such as 3.5 or 7.16.")] = None,
+    width: common.Width = None,
+    look: common.Look = None,
+    font: common.Font = None,
     listing: Annotated[bool, typer.Option("--list", help="Name the figures, and draw nothing.")] = False,
     settings: common.Settings = None,
     as_json: common.AsJson = False,
@@ -28,6 +31,7 @@ def figures(
     """Draw the papers' figures, or the same ones for your design, each with the CSV behind it."""
     with common.progress_bar():
         from analogbss.papers import figures as gallery
+        from analogbss.report import style
 
         if settings and not design:
             raise InputError("--set changes a design. Name one with --design.")
@@ -36,12 +40,14 @@ def figures(
         words = (word.strip(" .").lower() for each in formats or gallery.FORMATS for word in each.split(","))
         suffixes = list(dict.fromkeys(words))
         paths = [path for name in chosen for path in gallery.paths_of(name, out, suffixes)]
+        style.refuse_unknown(look, font)
         paths = [] if listing else paths
         loaded = common.load_design(design, settings, paths) if design else None
         if not design:
             files.claim(paths)
         # Each figure stands alone and is written at once, so that an interruption keeps those that are done.
-        results = [] if listing else gallery.write_figures(names or (), out, suffixes, loaded, width)
+        with style.styled(look, font):
+            results = [] if listing else gallery.write_figures(names or (), out, suffixes, loaded, width)
         undrawn = (each.name for each in results if each.status != "drawn")
         files.discard(path for name in undrawn for path in gallery.paths_of(name, out, suffixes))
 

@@ -1,14 +1,13 @@
 """`analogbss identify`: fit a model to a circuit's recorded input and output."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
 from analogbss.cli.common import AsJson, job, print_json
 from analogbss.files import claim
-from analogbss.quantities import show
 
 
 def identify(
@@ -29,6 +28,7 @@ def identify(
 ) -> None:
     """Fit a recurrent model to a circuit's input and output."""
     from analogbss.analysis.identify import identify as fit
+    from analogbss.report.identify import identified_text
     from analogbss.spice.clocked import check_name
 
     written = [path for path in (out, spice) if path]
@@ -52,24 +52,4 @@ def identify(
     if as_json:
         print_json(result.summary())
     else:
-        print(_describe(result.summary(), written))
-
-
-def _describe(summary: dict[str, Any], written: list[Path]) -> str:
-    def error(score: dict[str, Any]) -> str:
-        return "unstable" if score["rmse"] is None else f"{score['rmse']:<10.3g} {100 * score['relative']:.3g}%"
-
-    lines = [
-        f"{', '.join(summary['inputs'])} -> {summary['output']} at {show(summary['sample_rate'], 'Hz', 6)}: "
-        f"{summary['lags']} lags and {summary['weights']} weights, fitted on {summary['fitted_samples']} samples.",
-        "",
-        f"Free-running error on {summary['held_out_samples']} held-out samples (from the input alone):",
-        "              RMSE       of the output's deviation",
-        f"  network     {error(summary['network'])}",
-        f"  linear ARX  {error(summary['arx'])}",
-        "",
-        "The network is the better model." if summary["winner"] == "network" else "The linear model does better.",
-        *(f"Note: {note}" for note in summary["notes"]),
-        *(f"Wrote {path}." for path in written),
-    ]
-    return "\n".join(lines)
+        print(identified_text(result.summary(), written))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from analogbss.circuit.blocks import Stage
 from analogbss.circuit.board import Board
 from analogbss.design.design import Design
 from analogbss.display import Displayed
+from analogbss.engines import performance as matrices
 from analogbss.engines.scoring import Scores, Scoring, by_window, distinct, nearest
 from analogbss.signals.waves import Floats
 
@@ -106,6 +108,28 @@ class Trace(Displayed):
     @property
     def crosstalk_db(self) -> float | None:
         return self.figures.get("crosstalk_db")
+
+    @cached_property
+    def performance(self) -> Floats | None:
+        """P as (time, output, source): what the weights make of the mixing. None where no matrix says that."""
+        return matrices.performance(self.design, self.t, self.weights, self.gain)
+
+    @property
+    def amari_index(self) -> Floats | None:
+        """That of P at each time, from 0 for perfect separation to 1. None unless P is square."""
+        return matrices.amari_index(self.performance)
+
+    def summary(self) -> dict[str, Any]:
+        """The run as one row of a table."""
+        first = next(iter(self.saturation), None)
+        clipping = {"first_clipped": first and first.node, "first_time": first and first.first_time}
+        return {
+            "engine": self.engine,
+            "outcome": self.outcome,
+            **self.figures,
+            "peak_weight": self.peak_weight,
+            **clipping,
+        }
 
     @property
     def meets_spec(self) -> bool:

@@ -13,6 +13,7 @@ from analogbss.circuit.parts import Chip, Parts, PassivePart
 from analogbss.circuit.passives import LARGEST_CAPACITOR, nearest_resistor
 from analogbss.circuit.shapers import RESISTOR, trim_of
 from analogbss.design.design import Design
+from analogbss.display import Columns, Displayed, columns_of
 from analogbss.engines import accuracy
 from analogbss.hardware.scaling import schematic_of
 from analogbss.signals.stimulus import Stimulus
@@ -42,7 +43,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class PartsList:
+class PartsList(Displayed):
     items: tuple[Item, ...]
     supply: float | None  # In volts, on each side of ground.
 
@@ -62,6 +63,10 @@ class PartsList:
 
     def count(self, kind: str) -> int:
         return sum(item.count for item in self.items if item.kind == kind)
+
+    def columns(self) -> Columns:
+        """A row for each item."""
+        return columns_of(vars(item) | {"nodes": " ".join(item.nodes)} for item in self.items)
 
 
 @dataclass(frozen=True, order=True)

@@ -11,6 +11,7 @@ import scipy.linalg
 from scipy.optimize import linear_sum_assignment
 
 from analogbss import blas, progress, quantities
+from analogbss.display import Columns, Displayed
 from analogbss.errors import InputError
 from analogbss.ica import diagnostics, picard, rules, shaping
 from analogbss.ica.clipping import clipping
@@ -43,7 +44,7 @@ class Output:
 
 
 @dataclass(frozen=True, eq=False)
-class Separation:
+class Separation(Displayed):
     """sources = (x − mean) @ unmixing.T, at unit variance. `problem` says why, if it did not converge.
 
     Online, `sources` are causal and in the recording's units, and the matrices are those at the end.
@@ -103,6 +104,10 @@ class Separation:
         means = np.tile(self.mean, (parts[0][1], 1))  # NumPy broadcasts slowly over a few columns.
         for start, stop in parts:
             yield start, (self.recording.read(start, stop) - means[: stop - start]) @ matrix
+
+    def columns(self) -> Columns:
+        """The sources against time."""
+        return {"time": self.t, **{f"y{k}": source for k, source in enumerate(self.sources.T, 1)}}
 
     def to_json(self) -> dict[str, Any]:
         plain = ("converged", "problem", "rule", "online", "rank", "rate", "updates", "notes", "dependent")

@@ -29,8 +29,10 @@ class StreamingSeparator:
 
     def fit(self, X: Any, y: None = None) -> Self:
         """Forget what was learnt, and learn from X."""
+        if not len(samples := _samples(X)):
+            raise InputError("There are no samples to learn from.")
         vars(self).pop("state_", None)
-        return self.partial_fit(X)
+        return self.partial_fit(samples)
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
         self.process(X)
@@ -100,14 +102,19 @@ class StreamingSeparator:
         return self.state_
 
     def _checked(self, values: Any) -> Floats:
-        samples = as_matrix(values)
+        samples = _samples(values)
         if hasattr(self, "state_") and samples.shape[1] != self.n_features_in_:
-            raise InputError(f"These samples have {samples.shape[1]} channels, not {self.n_features_in_} as before.")
+            raise InputError(
+                f"X has {samples.shape[1]} features, but StreamingSeparator is expecting {self.n_features_in_} "
+                f"features as input. Give as many channels as before, not {samples.shape[1]} channels."
+            )
         return samples
 
     def _started(self, n: int) -> Bare:
         if n < 2:
-            raise InputError("Separating needs 2 channels or more, as the columns of an array (time, channel).")
+            raise InputError(
+                "Separating needs 2 channels or more, as the columns of an array (time, channel); here n_features = 1."
+            )
         if self.gain is not None and not 0 < self.gain <= HIGHEST_GAIN:
             raise InputError(
                 f"The gain ηT is {self.gain:g}. Choose one above 0 and up to {HIGHEST_GAIN}, such as 0.001."
@@ -115,6 +122,29 @@ class StreamingSeparator:
         if self.f is None and self.g is None:
             return Guided(self.rule, n, self.gain)
         return Bare(rules.bare(self.rule, n, self.f, self.g), self.gain or 1e-3)
+
+
+def _samples(values: Any) -> Floats:
+    """As `as_matrix`, with refusals in the words by which scikit-learn knows them."""
+    if hasattr(values, "toarray"):
+        raise InputError("A sparse array is not supported. Pass its toarray().")
+    try:
+        array = np.asarray(values)
+        array = array.astype(float) if array.dtype == object else array  # Anything but a number is a TypeError.
+    except ValueError:
+        return as_matrix(values)
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported. Give real samples.")
+    if array.ndim == 1:
+        raise InputError(f"The samples have the shape {array.shape}. Reshape your data to (time, channel).")
+    if array.ndim == 2 and not array.shape[1]:
+        raise InputError(f"The samples have 0 feature(s) (shape={array.shape}) while a minimum of 2 is required.")
+    try:
+        return as_matrix(array)
+    except InputError as error:
+        if array.dtype.kind == "f" and np.isnan(array).any():
+            raise InputError(f"The samples hold NaN. {error}") from None
+        raise
 
 
 class NotFittedError(InputError, AttributeError):

@@ -68,6 +68,11 @@ class Convergence:
     crosstalk: Floats
 
     @property
+    def crosstalk_db(self) -> Floats:
+        """Wanted over unwanted power, as in a run's score: higher is better."""
+        return -self.crosstalk
+
+    @property
     def first_crossing(self) -> Floats:
         """For each case, the first step below the goal, or inf."""
         return np.where(self.crosstalk < GOAL, self.steps, np.inf).min(axis=1)

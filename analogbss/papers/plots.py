@@ -1,4 +1,4 @@
-"""Plots of the studies in analysis/studies.py. Each takes a result and the axes to draw on."""
+"""Plots of the studies in studies.py. Each takes a result, and draws on the axes that are given or on new ones."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple
@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from analogbss.engines.trace import Trace
+from analogbss.errors import InputError
 from analogbss.papers.studies import RULES, Annealing, Breakdown, Decorrelation, Point, Study
 from analogbss.report import style
 from analogbss.report.plots import plot_weights
@@ -38,17 +39,29 @@ def plain_decades(ax: Axes, axis: str = "x") -> None:
     if which.get_scale() == "log":
         low, high = getattr(ax, f"get_{axis}lim")()
         which.set_major_locator(LogLocator(subs=(1,) if high > 120 * low else (1, 2, 5), numticks=8))
-    which.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("e-0", "e-").replace("-", "−")))
+
+    def written(value: float, _: int) -> str:
+        """In one form along the whole axis."""
+        low, high = sorted(which.get_view_interval())
+        sizes = [abs(tick) for tick in which.get_majorticklocs() if tick and low <= tick <= high]
+        digit, power = f"{value:.0e}".split("e")
+        text = f"{digit}e{int(power)}" if value and any("e" in f"{size:g}" for size in sizes) else f"{value:g}"
+        return text.replace("-", "−")
+
+    which.set_major_formatter(FuncFormatter(written))
     which.set_minor_locator(NullLocator())
 
 
-def plot_study(study: Study, ax: Axes, beside: Sequence[Study] = ()) -> None:
+def plot_study(
+    study: Study, ax: Axes | None = None, beside: Sequence[Study] = (), *, width: float | None = None
+) -> Axes:
     """Median separation, with hollow markers where most runs clip, and a band from the 10th to the 90th percentile.
 
     Scores below 0 dB, where an output is more error than source, are drawn at 0. The scale also suits any
     studies that stand `beside` this one.
     Runs that stopped early have no score. They are crosses in a strip beneath the scale, a row for each curve.
     """
+    ax = style.axes(ax, width)
     every = _points([study, *beside])
     top = 1.08 * float(np.nanmax([10, study.spec_db, *(point.high_db for point in every)]))
     x, row = np.array(study.values), _FAILURE_ROW * top
@@ -80,6 +93,7 @@ def plot_study(study: Study, ax: Axes, beside: Sequence[Study] = ()) -> None:
         ax.axhspan(floor, bottom, color="0.93", linewidth=0, zorder=0)
     ax.set_yticks(list(ticks), list(ticks.values()))
     ax.set_ylim(floor, top)
+    return ax
 
 
 def study_legend(studies: Sequence[Study]) -> list[Artist]:
@@ -110,16 +124,30 @@ def _points(studies: Sequence[Study]) -> list[Point]:
     return [point for study in studies for curve in study.curves.values() for point in curve]
 
 
-def plot_saturation(ideal: Trace, limited: Trace, ax: Axes) -> None:
-    """The weights of a run with rails, over those that the rule asks for."""
+def plot_saturation(
+    ideal: Trace | tuple[Trace, Trace],
+    limited: Trace | Axes | None = None,
+    ax: Axes | None = None,
+    *,
+    width: float | None = None,
+) -> Axes:
+    """The weights of a run with rails, over those that the rule asks for. The two runs may be given as one pair."""
+    if isinstance(limited, Axes):
+        ax = limited
+    if not isinstance(ideal, Trace):
+        ideal, limited = ideal
+    if not isinstance(limited, Trace):
+        raise InputError("Give two runs: the ideal one, and the one with rails.")
+    ax = style.axes(ax, width)
     wanted = ideal.weights.reshape(len(ideal.t), -1)
     lines = ax.plot(ideal.t, wanted, color="0.78", linestyle="-", linewidth=2.4)
     lines[0].set_label("ode" if ideal.completed else f"ode: {ideal.outcome}")
-    plot_weights([limited], ax)
+    return plot_weights(limited, ax)
 
 
-def plot_margins(result: Breakdown, ax: Axes) -> None:
+def plot_margins(result: Breakdown, ax: Axes | None = None, *, width: float | None = None) -> Axes:
     """How near the loop is to singular, with a cross at the time when it gets there."""
+    ax = style.axes(ax, width)
     for number, run in result.runs.items():
         (line,) = ax.plot(run.t, result.margins[number], label=f"{number:g}")
         if not run.completed:
@@ -129,41 +157,52 @@ def plot_margins(result: Breakdown, ax: Axes) -> None:
     ax.set_yticks([0, 0.01, 0.1, 1], ["0", "0.01", "0.1", "1"])
     ax.set_ylim(bottom=-0.003)
     ax.set(xlabel="time (s)", ylabel="least eigenvalue of I + W")
+    return ax
 
 
-def plot_correlation(result: Decorrelation, ax: Axes) -> None:
+def plot_correlation(result: Decorrelation, ax: Axes | None = None, *, width: float | None = None) -> Axes:
+    ax = style.axes(ax, width)
     for (name, values), look in zip(result.correlation.items(), _looks(result.study), strict=True):
         ax.plot(result.study.values, values, label=name, **look)
     ax.plot(result.study.values, result.input_correlation, label="the mixtures", **_LOOKS[0])
     ax.set(xlabel=_LABELS["rotation"], ylabel="correlation", ylim=(-0.05, 1.05))
+    return ax
 
 
-def plot_cloud(samples: Floats, ax: Axes) -> None:
+def plot_cloud(samples: Floats, ax: Axes | None = None, *, width: float | None = None) -> Axes:
     """The first two outputs against each other. Independent ones fill an upright rectangle."""
+    ax = style.axes(ax, width)
     ax.plot(*samples.T[:2], color="k", linestyle="", marker=".", markersize=2, markeredgewidth=0)
     if not len(samples):
         ax.text(0.5, 0.5, "the run failed", transform=ax.transAxes, ha="center")
     reach = 1.1 * np.abs(samples[:, :2]).max(initial=1e-9)
     ax.set(xlabel="y₁", ylabel="y₂", xlim=(-reach, reach), ylim=(-reach, reach))
+    return ax
 
 
-def plot_rates(result: Annealing, ax: Axes) -> None:
+def plot_rates(result: Annealing, ax: Axes | None = None, *, width: float | None = None) -> Axes:
+    ax = style.axes(ax, width)
     for name, rates in result.rates.items():
         ax.plot(result.t, rates, label=name)
     plain_decades(ax, "y")
     ax.set(xlabel="time (s)", ylabel="rate η (1/s)", xlim=(0, result.t[0] + result.t[-1]))
+    return ax
 
 
-def plot_annealing(result: Annealing, ax: Axes) -> None:
+def plot_annealing(result: Annealing, ax: Axes | None = None, *, width: float | None = None) -> Axes:
+    ax = style.axes(ax, width)
     for name, scores in result.separation_db.items():
         run = result.runs[name]
         ax.plot(result.t, scores, label=name if run.completed else f"{name}: {run.outcome}")
     ax.set(xlabel="time (s)", ylabel="separation (dB)", xlim=(0, result.t[0] + result.t[-1]))
+    return ax
 
 
-def plot_gaps(gaps: Mapping[str, tuple[Floats, Floats]], ax: Axes) -> None:
+def plot_gaps(gaps: Mapping[str, tuple[Floats, Floats]], ax: Axes | None = None, *, width: float | None = None) -> Axes:
     """The result of `gaps_to_ode`."""
+    ax = style.axes(ax, width)
     for k, (engine, (t, gap)) in enumerate(gaps.items(), 1):
         ax.plot(t, 100 * gap, label=engine, color=style.COLOURS[k % 3], linestyle=style.DASHES[k])
     plain_decades(ax, "y")
     ax.set(xlabel="time (s)", ylabel="gap to ode (% of peak weight)")
+    return ax

@@ -1,4 +1,4 @@
-"""The paper's five figures, drawn from the diagrams of the shipped examples."""
+"""The paper's five figures. Those of single wires are drawn from the diagrams of the shipped examples."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 from analogbss.circuit.diagram import Diagram
 from analogbss.design.storage import load
+from analogbss.papers import functional
 from analogbss.report import style
 from analogbss.report.drawing.geometry import SMALL, Box, Drawing, Label, around
 from analogbss.report.drawing.layout import lay_out
-from analogbss.report.drawing.matrix import matrix_symbols
 from analogbss.report.drawing.paint import POINTS_PER_INCH, figure_of
 from analogbss.report.drawing.symbols import Pin, Symbol, label_of, output_port, signal_symbols
 
@@ -36,15 +36,8 @@ def network(example: str) -> Drawing:
     return _framed(mixing, [replace(symbol, label="") if symbol.nodes else symbol for symbol in rest])
 
 
-def learning_scheme(example: str) -> Drawing:
-    """Figure 3: the whole network for any n, with its mixing."""
-    sensors, *rest = matrix_symbols(load(example).diagram)
-    rest = [replace(_any_rate(symbol), note=symbol.note.partition(", ")[2]) for symbol in rest]
-    return _framed(_matrix_mixing(sensors.name), rest, buses=True)
-
-
 def learning_circuit(example: str) -> Drawing:
-    """Figures 4b and 5: the blocks between the outputs and the weights."""
+    """Figures 4b and 5 wire by wire: the blocks between the outputs and the weights."""
     diagram = load(example).diagram
     return lay_out([*map(_any_rate, signal_symbols(diagram, diagram.by_name.keys() - _forward(diagram)))])
 
@@ -78,8 +71,10 @@ def _in_columns(drawing: Drawing) -> Figure:
 PAPER_FIGURES: dict[str, Callable[[], Figure]] = {
     "fig1-problem": lambda: _in_columns(problem()),
     "fig2-herault-jutten": lambda: _in_columns(network("herault-jutten")),
-    "fig3-herault-jutten-learning": lambda: _in_columns(learning_scheme("herault-jutten")),
+    "fig3-herault-jutten-learning": lambda: functional.herault_jutten().figure(),
     "fig4a-feedforward": lambda: _in_columns(network("feedforward")),
-    "fig4b-feedforward-learning": lambda: _in_columns(learning_circuit("feedforward")),
-    "fig5-recurrent-learning": lambda: _in_columns(learning_circuit("recurrent")),
+    "fig4b-feedforward-learning": lambda: functional.feedforward().figure(),
+    "fig4b-feedforward-wiring": lambda: _in_columns(learning_circuit("feedforward")),
+    "fig5-recurrent-learning": lambda: functional.recurrent().figure(),
+    "fig5-recurrent-wiring": lambda: _in_columns(learning_circuit("recurrent")),
 }

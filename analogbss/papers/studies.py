@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from analogbss.analysis.check import Verdict
 from analogbss.analysis.simulate import simulate
 from analogbss.circuit.lag import Lag
 from analogbss.design.design import Design
+from analogbss.display import Columns, columns_of
 from analogbss.engines import accuracy, blocks
 from analogbss.engines.sampling import sample_times, scored
 from analogbss.engines.trace import Trace
@@ -67,6 +68,16 @@ class Study:
     parts: str
     spec_db: float
 
+    def rows(self) -> list[dict[str, Any]]:
+        return [
+            {"quantity": self.quantity, "value": value, "parts": Path(self.parts).stem, "curve": name} | asdict(point)
+            for name, curve in self.curves.items()
+            for value, point in zip(self.values, curve, strict=True)
+        ]
+
+    def columns(self) -> Columns:
+        return columns_of(self.rows())
+
 
 @dataclass(frozen=True, eq=False)
 class Breakdown:
@@ -74,6 +85,13 @@ class Breakdown:
 
     runs: Mapping[float, Trace]
     margins: Mapping[float, Floats] = field(repr=False)
+
+    def columns(self) -> Columns:
+        return columns_of(
+            {"condition": number, "time": t, "margin": margin}
+            for number, run in self.runs.items()
+            for t, margin in zip(run.t, self.margins[number], strict=True)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +103,12 @@ class Decorrelation:
     correlation: Mapping[str, Floats]
     clouds: Mapping[str, Floats] = field(repr=False)
 
+    def columns(self) -> Columns:
+        return self.study.columns() | {
+            "correlation": np.concatenate([*self.correlation.values()]),
+            "input_correlation": np.tile(self.input_correlation, len(self.correlation)),
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class Annealing:
@@ -94,6 +118,11 @@ class Annealing:
     rates: Mapping[str, Floats] = field(repr=False)
     separation_db: Mapping[str, Floats] = field(repr=False)
     runs: Mapping[str, Trace] = field(repr=False)
+
+    def columns(self) -> Columns:
+        tables = {"rate": self.rates, "separation_db": self.separation_db}
+        named = {f"{name}_{what}": values for what, table in tables.items() for name, values in table.items()}
+        return {"time": self.t} | {name.replace(" ", "_"): values for name, values in named.items()}
 
 
 def has_errors(design: Design) -> bool:
@@ -201,7 +230,7 @@ def annealing(design: Design, windows: int = 25) -> Annealing:
     rates = {
         name: run.design.network.rate * run.design.stimulus.inputs_and_controls(t)[1] for name, run in runs.items()
     }
-    return Annealing(t, rates, {name: _separation_between(edges, run) for name, run in runs.items()}, runs)
+    return Annealing(t, rates, {name: separation_between(edges, run) for name, run in runs.items()}, runs)
 
 
 def gaps_to_ode(verdict: Verdict, windows: int = 50) -> dict[str, tuple[Floats, Floats]]:
@@ -321,7 +350,7 @@ def _largest_correlation(signals: Floats) -> float:
     return float(np.abs(np.triu(np.corrcoef(signals.T), 1)).max())
 
 
-def _separation_between(edges: Floats, trace: Trace) -> Floats:
+def separation_between(edges: Floats, trace: Trace) -> Floats:
     """NaN in the windows that the run did not finish."""
     scores = np.full(len(edges) - 1, np.nan)
     for k in np.flatnonzero(edges[1:] <= trace.stop_time):

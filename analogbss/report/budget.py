@@ -21,6 +21,8 @@ FILES = ("contributions.csv", "budget.png")
 _MOST_ROWS = 10
 _SMALLEST_SHARE = 0.0005
 _SMALLEST_BAR = 0.005
+_MOST_PARTS = 6  # With a bar of their own.
+HEIGHT = 2.9  # Inches, for the most bars that there can be.
 _PER_LINE = 3
 
 
@@ -94,17 +96,26 @@ def _inline(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def plot_budget(budget: Budget, ax: "Axes") -> None:
-    """A bar for each kind of error, cut into its single parts."""
-    groups = {name: share for name, share in _largest_groups(budget).items() if share >= _SMALLEST_BAR}
-    for row, name in enumerate(groups):
-        shares = [100 * each.share for each in budget.contributions if f"{each.kind} {each.figure}" == name]
-        starts = [sum(shares[:k]) for k in range(len(shares))]
-        ax.barh(row, sum(shares), color="0.45")
-        ax.vlines([start for start, share in zip(starts, shares, strict=True) if start and share > 0.5],
-                  row - 0.4, row + 0.4, color="white", linestyle="-", linewidth=0.5)  # fmt: skip
-    ax.set_yticks(range(len(groups)), [name.replace("_", " ") for name in groups])
-    ax.set(xlabel="share of crosstalk (%)", ylim=(max(len(groups), 1) - 0.5, -0.5))
+def plot_budget(budget: Budget, ax: "Axes | None" = None, *, width: float | None = None) -> "Axes":
+    """A dark bar for each kind of error, and beneath it a light one for each of its parts that is among the largest."""
+    from analogbss.report import style
+
+    ax = style.axes(ax, width)
+    largest = [each for each in budget.contributions[:_MOST_PARTS] if each.share >= _SMALLEST_BAR]
+    bars = []
+    for name, share in _largest_groups(budget).items():
+        if share >= _SMALLEST_BAR:
+            bars.append((name.replace("_", " "), share, True))
+            own = [each for each in largest if f"{each.kind} {each.figure}" == name]
+            bars += [(f"{each.node}.{each.parameter}", each.share, False) for each in own]
+    for row, (_, share, whole) in enumerate(bars):
+        bar = ax.barh(row, 100 * share, 0.8 if whole else 0.55, color="0.35" if whole else "0.72")
+        ax.bar_label(bar, [f"{100 * share:.1f}"], padding=2)
+    ax.set_yticks(range(len(bars)), [name for name, _, _ in bars])
+    for label, (_, _, whole) in zip(ax.get_yticklabels(), bars, strict=True):
+        label.set_fontstyle("normal" if whole else "italic")
+    ax.set(xlabel="share of crosstalk (%)", ylim=(max(len(bars), 1) - 0.5, -0.5), xmargin=0.22)
+    return ax
 
 
 def write_budget(budget: Budget, csv: Path, picture: Path) -> None:
@@ -112,6 +123,6 @@ def write_budget(budget: Budget, csv: Path, picture: Path) -> None:
 
     files.write_csv(csv, (field.name for field in fields(Contribution)), map(astuple, budget.contributions))
     with style.styled():
-        figure = style.new_figure(style.ONE_COLUMN, 2.4)
+        figure = style.new_figure(style.ONE_COLUMN, HEIGHT)
         plot_budget(budget, figure.subplots())
     style.save(figure, picture)

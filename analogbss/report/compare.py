@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 COMPARISON_FILES = ("steps.csv", "words.csv", "compare.png", "compare.json")
 VECTOR_FILES = ("vectors.csv", "vectors.hex", "datapath.json")
 _WORDS_SHOWN = 9
+_RUNAWAY = 10.0  # A gap, over the peak weight.
 
 
 def comparison_text(result: Comparison) -> Group:
@@ -81,10 +82,13 @@ def _conclusions(result: Comparison) -> list[str]:
     return lines
 
 
-def plot_steps(result: Comparison, ax: "Axes") -> None:
+def plot_steps(result: Comparison, ax: "Axes | None" = None, *, width: float | None = None) -> "Axes":
+    from analogbss.report import style
+
+    ax = style.axes(ax, width)
     steps, errors = np.array([(rung.step, rung.error or np.nan) for rung in result.steps]).T
     order = "" if result.order is None else f", order {result.order:.2f}"
-    ax.plot(steps, errors, marker="o", label=f"update to ODE{order}")
+    _plot_gaps(steps, errors, f"update to ODE{order}", ax)
     if result.twins:
         steps, one_update, whole_run = np.array([astuple(twin) for twin in result.twins]).T
         ax.plot(steps, whole_run, marker="s", label="(17) to (30), whole run")
@@ -94,17 +98,33 @@ def plot_steps(result: Comparison, ax: "Axes") -> None:
         ax.axvline(result.unstable_step, color="0.3", linestyle="-.", label="unstable")
     ax.set(xscale="log", xlabel="step (s)", title=f"largest step: {_seconds(result.largest_step, 'none')}")
     ax.legend(loc="upper center", bbox_to_anchor=(0.45, -0.18), ncols=2, columnspacing=1)
+    return ax
 
 
-def plot_words(result: Comparison, ax: "Axes") -> None:
+def plot_words(result: Comparison, ax: "Axes | None" = None, *, width: float | None = None) -> "Axes":
+    from analogbss.report import style
+
+    ax = style.axes(ax, width)
     bits, errors = np.array([(rung.bits, rung.error or np.nan) for rung in result.words]).T
-    ax.plot(bits, errors, marker="o", label="fixed point to ODE")
+    _plot_gaps(bits, errors, "fixed point to ODE", ax)
     if any(stalled := [rung.stalled for rung in result.words]):
-        ax.plot(bits[stalled], errors[stalled], linestyle="", marker="x", markersize=7, label="stalls")
+        ax.plot(
+            bits[stalled], np.minimum(errors[stalled], _RUNAWAY), linestyle="", marker="x", markersize=7, label="stalls"
+        )
     _mark_spec(result, result.fewest_bits, ax)
     ax.locator_params(axis="x", integer=True)
     ax.set(xlabel="bits", title=f"fewest bits at {show(result.word_step or 0, 's')}: {result.fewest_bits or 'none'}")
     ax.legend(loc="upper center", bbox_to_anchor=(0.45, -0.18), ncols=2)
+    return ax
+
+
+def _plot_gaps(across: np.ndarray, errors: np.ndarray, label: str, ax: "Axes") -> None:
+    """A runaway is marked at the top, where its own value would flatten the rest."""
+    away = errors > _RUNAWAY
+    (line,) = ax.plot(across, np.where(away, np.nan, errors), marker="o", label=label)
+    if away.any():
+        top = np.full(away.sum(), _RUNAWAY)
+        ax.plot(across[away], top, "^", color=line.get_color(), fillstyle="none", label=f"above {_RUNAWAY:g}")
 
 
 def _mark_spec(result: Comparison, limit: float | None, ax: "Axes") -> None:

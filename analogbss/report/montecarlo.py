@@ -65,56 +65,68 @@ def _confirmations(result: MonteCarlo) -> Group | None:
     return Group(table(["trial", "blocks", "ngspice", "difference"], rows))
 
 
-def plot_yield(result: MonteCarlo, ax: "Axes") -> None:
-    """Draw on the Matplotlib axes `ax` the spread of a Monte Carlo's headline score, against the spec.
+def plot_yield(result: MonteCarlo, ax: "Axes | None" = None, *, width: float | None = None) -> "Axes":
+    """The spread of a Monte Carlo's headline score, against the spec.
 
     For a separator, that is the separation in dB.
     """
+    from analogbss.report import style
+
+    ax = style.axes(ax, width)
     name, values = next(iter(result.figures.items()), ("", np.full(result.trials, np.nan)))
     finite = np.isfinite(values)
     if finite.any():
-        edges = np.histogram_bin_edges(values[finite].round(6), 40)
+        spec = result.design.spec.separation if name == "separation_db" else None
+        edges = _bin_edges(values[finite], spec)
+        missed = ~result.passed & (True if spec is None else values < spec)
+        kinds = {"pass": result.passed, "fail": missed, "fail otherwise": ~result.passed & ~missed}
         below = np.zeros(len(edges) - 1)
-        for chosen, label, look in ((result.passed, "pass", "0.75"), (~result.passed, "fail", "#A03000")):
+        for (label, chosen), look in zip(kinds.items(), ("0.75", "#A03000", "#E69F00"), strict=True):
             if (chosen & finite).any():
-                scores = values[chosen & finite].round(6)
-                below = below + ax.hist(scores, edges.tolist(), bottom=below, color=look, label=label)[0]
-        if name == "separation_db":
-            ax.axvline(result.design.spec.separation, color="k", linestyle="--", label="spec")
-        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0, handlelength=1.2, columnspacing=1)
+                below = below + ax.hist(values[chosen & finite], edges, bottom=below, color=look, label=label)[0]
+        if spec is not None:
+            ax.axvline(spec, color="k", linestyle="--", label="spec")
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=4, handlelength=1.2, columnspacing=1)
     ax.locator_params(axis="y", integer=True)
     what = "yield" if result.design.network.scored else "no score; unclipped"
     unit = " (dB)" if name.endswith("_db") else ""
     ax.set(xlabel=figure_label(name) + unit, ylabel="boards", title=f"{what} {result.yield_:.1%}")
+    return ax
 
 
-def plot_settling(result: MonteCarlo, ax: "Axes") -> None:
+def _bin_edges(values: np.ndarray, spec: float | None) -> list[float]:
+    """About 40 bins, with an edge at the spec, so that none holds boards from both sides of it."""
+    size = max(np.ptp(values), 1e-4 * np.abs(values).max()) / 40 or 1.0
+    origin = values.min() if spec is None else spec
+    first, last = (np.array([values.min(), values.max()]) - origin) // size
+    return (origin + size * np.arange(first - 1, last + 3)).tolist()
+
+
+def plot_settling(result: MonteCarlo, ax: "Axes | None" = None, *, width: float | None = None) -> "Axes":
+    from analogbss.report import style
+
+    ax = style.axes(ax, width)
     times = np.sort(result.settling_time[np.isfinite(result.settling_time)])
     ax.step(np.append(0, times), 100 * np.arange(len(times) + 1) / result.trials, where="post")
     ax.set(xlabel="settling time (s)", ylabel="boards settled (%)", ylim=(0, 102))
+    return ax
 
 
-def plot_clipping(result: MonteCarlo, ax: "Axes") -> None:
+def plot_clipping(result: MonteCarlo, ax: "Axes | None" = None, *, width: float | None = None) -> "Axes":
+    from analogbss.report import style
+
+    ax = style.axes(ax, width)
     shares = dict(list(result.clipping.items())[:_MOST_NODES])
     ax.barh(list(shares)[::-1], [100 * share for share in shares.values()][::-1], color="0.5")
     ax.set(xlabel="boards on which it clips (%)")
+    return ax
 
 
 def write_montecarlo(result: MonteCarlo, csv: Path, picture: Path) -> None:
     from analogbss.report import style
 
-    weights = result.final_weights.reshape(result.trials, -1).T
-    nodes = [node for row in result.design.diagram.weights for node in row]
-    columns = {
-        "trial": np.arange(result.trials),
-        "outcome": result.outcomes,
-        "passed": result.passed.astype(int),
-        "clipped": result.any_clipped.astype(int),
-        **result.figures,
-        "settling_time": result.settling_time,
-        **result.design.space.columns(result.design.points(np.arange(result.trials))),
-        **{node: weight for node, weight in zip(nodes, weights, strict=True) if node},
-    }
+    columns = result.columns()
+    columns |= {name: columns[name].astype(int) for name in ("passed", "clipped")}
     files.write_csv(csv, columns, zip(*columns.values(), strict=True))
     plots = [plot_yield, plot_settling, *([plot_clipping] if result.clipping else [])]
     with style.styled():

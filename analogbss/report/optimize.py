@@ -82,8 +82,11 @@ def _typed(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
-def plot_front(result: Optimum, ax: "Axes") -> None:
-    """Draw on the Matplotlib axes `ax` the yield of each design that `optimize` ran on boards, against its cost."""
+def plot_front(result: Optimum, ax: "Axes | None" = None, *, width: float | None = None) -> "Axes":
+    """The yield of each design that `optimize` ran on boards, against its cost."""
+    from analogbss.report import style
+
+    ax = style.axes(ax, width)
     label, unit = _AXES[result.measure]
 
     def points(*candidates: Candidate) -> tuple[list[float], list[float]]:
@@ -97,6 +100,7 @@ def plot_front(result: Optimum, ax: "Axes") -> None:
     ax.plot(*points(result.best), "o", color="#005AB5", label="best" if result.passed else "nearest")
     ax.set(xlabel=label, ylabel="yield (%)", ylim=(-4, 104))
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0, handlelength=1.2, columnspacing=1)
+    return ax
 
 
 def files_for(out: Path) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Plots of runs. Each takes a result and the axes to draw on."""
+"""Plots of runs. Each takes a result, and draws on the axes that are given or on new ones."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import FixedLocator, NullLocator
-from scipy.optimize import isotonic_regression
 
 from analogbss.analysis.check import Verdict
 from analogbss.design.design import Design
@@ -19,6 +18,7 @@ from analogbss.errors import InputError
 from analogbss.quantities import show
 from analogbss.report import style
 from analogbss.report.drawing.symbols import label_of, number
+from analogbss.report.labels import label_ends
 from analogbss.schema import suggest
 from analogbss.signals.stimulus import Stimulus
 from analogbss.signals.waves import Floats, Form
@@ -27,7 +27,6 @@ SIGNALS = ("sources", "inputs", "outputs")
 MOST_WEIGHTS, MOST_CHANNELS = 16, 8
 
 _BUCKETS = 700  # About one for each two dots across a page.
-_MOST_LABELS = 12
 _NEAR_RAIL = 4  # A rail further off than this many times the peak would flatten the plot.
 _SAMPLES_PER_CYCLE = 6  # With fewer, lines between samples show a wave that is not there.
 _MOST_DOTS = 1000
@@ -36,12 +35,14 @@ _ROW = 2.4
 _LAYERS = (("0.78", "-"), (style.COLOURS[1], "--"), (style.COLOURS[2], "-."), ("k", ":"))
 
 
-def plot_weights(traces: Iterable[Trace], ax: Axes) -> None:
+def plot_weights(
+    traces: Trace | Verdict | Iterable[Trace], ax: Axes | None = None, *, width: float | None = None
+) -> Axes:
     """The weights against time, in one line style for each engine, with the rails that come near.
 
     Of many weights, the largest are shown. A cross marks where a run stopped early.
     """
-    runs = list(traces)
+    ax, runs = style.axes(ax, width), _runs_of(traces)
     lead, grid = _lead(runs), [node for row in runs[0].design.diagram.weights for node in row]
     peaks = np.abs(lead.weights).max(axis=0, initial=0).ravel()
     real = [k for k, node in enumerate(grid) if node]
@@ -52,10 +53,18 @@ def plot_weights(traces: Iterable[Trace], ax: Axes) -> None:
         return trace.weights.reshape(len(trace.t), len(grid))[:, shown]
 
     widths = np.linspace(2.4, 0.7, len(runs)) if len(runs) > 1 else [1.0]
-    for trace, width, (colour, dash) in zip(runs, widths, cycle(_LAYERS if len(runs) > 1 else [("k", "-")])):
+    for trace, thickness, (colour, dash) in zip(runs, widths, cycle(_LAYERS if len(runs) > 1 else [("k", "-")])):
         label = trace.engine if trace.completed else f"{trace.engine}: {_ending(trace)}"
-        ax.plot(*_extremes(trace.t, weights(trace)), color=colour, linestyle=dash, linewidth=width)
-        ax.plot([], color=colour, linestyle=dash, linewidth=width, label=label)
+        # A lone run's weights differ in colour, so that each can be followed to its name.
+        lines = ax.plot(
+            *extremes(trace.t, weights(trace)),
+            color=colour if len(runs) > 1 else None,
+            linestyle=dash,
+            linewidth=thickness,
+        )
+        if trace is lead and len(trace.t):
+            label_ends(lines, [label_of(name) for name in names])
+        ax.plot([], color=colour, linestyle=dash, linewidth=thickness, label=label)
         if not trace.completed and len(trace.t):
             ax.plot([trace.t[-1]] * len(shown), weights(trace)[-1], color="k", linestyle="", marker="x", clip_on=False)
 
@@ -74,8 +83,13 @@ def plot_weights(traces: Iterable[Trace], ax: Axes) -> None:
     ax.legend(
         loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.3, handlelength=2.6, columnspacing=1.2
     )
-    if len(lead.t) and len(names) <= _MOST_LABELS:
-        _label_right(ax, weights(lead)[-1], names)
+    return ax
+
+
+def _runs_of(result: Trace | Verdict | Iterable[Trace]) -> list[Trace]:
+    if isinstance(result, Verdict):
+        return [trace for trace in result.engines.values() if trace]
+    return [result] if isinstance(result, Trace) else list(result)
 
 
 def _lead(runs: Sequence[Trace]) -> Trace:
@@ -115,21 +129,7 @@ def _plot_rails(spans: Sequence[NodeRange], reach: float, ax: Axes) -> None:
     ax.plot([], label=f"rail{whose}, {where}" + ("" if near else " (off scale)"), **look)
 
 
-def _label_right(ax: Axes, values: Floats, nodes: Sequence[str]) -> None:
-    """Name each line in the margin, as near its end as the other names allow."""
-    ax.autoscale_view()
-    to_axes = ax.transData + ax.transAxes.inverted()
-    wanted = to_axes.transform(np.column_stack([0 * values, values]))[:, 1]
-    line = 9 / 72 * ax.figure.dpi / (0.8 * ax.get_position().transformed(ax.figure.transSubfigure).height)
-    order, apart = np.argsort(wanted, kind="stable"), line * np.arange(len(nodes))
-    if apart[-1] > 1:
-        return
-    heights = np.clip(isotonic_regression(wanted[order] - apart).x, 0, 1 - apart[-1]) + apart
-    for height, k in zip(heights, order, strict=True):
-        ax.text(1.008, height, label_of(nodes[k]), transform=ax.transAxes, va="center")
-
-
-def _extremes(t: Floats, values: Floats) -> tuple[Floats, Floats]:
+def extremes(t: Floats, values: Floats) -> tuple[Floats, Floats]:
     """Few points that look like all of them: each column's ends, and its lowest and highest in each short span."""
     size = math.ceil(len(t) / _BUCKETS)
     if size <= 2:
@@ -141,17 +141,22 @@ def _extremes(t: Floats, values: Floats) -> tuple[Floats, Floats]:
     return t[kept], np.take_along_axis(values, kept, axis=0)
 
 
-def plot_signals(trace: Trace, which: str, ax: Axes) -> None:
+def plot_signals(
+    trace: Trace | Verdict, which: str | Axes = "outputs", ax: Axes | None = None, *, width: float | None = None
+) -> Axes:
     """The end of a run's "sources", "inputs" or "outputs", one above the other, each scaled to its own peak.
 
     Outputs that were stored too sparsely to follow are never joined by lines. They are dots, against the source
     that each is most like if the sources are known.
     """
+    which, ax = (which, ax) if isinstance(which, str) else ("outputs", which)
+    trace = _lead(_runs_of(trace))
     stimulus = trace.design.stimulus
     if which not in SIGNALS:
         raise InputError(f"{which!r} is not a kind of signal. {suggest(which, SIGNALS)}")
     if which == "sources" and not stimulus.sources:
         raise InputError('A recording\'s sources are unknown. Plot its "inputs" or "outputs".')
+    ax = style.axes(ax, width)
     started = len(trace.t) > 1
     end = trace.t[-1] if started else stimulus.duration
     start = max(end - _window(stimulus), 0)
@@ -167,6 +172,7 @@ def plot_signals(trace: Trace, which: str, ax: Axes) -> None:
             input_names(trace.design) if which == "inputs" else [label_of(f"s{k + 1}") for k in range(stimulus.sources)]
         )
         _stack(ax, t, values, names, which)
+    return ax
 
 
 def input_names(design: Design) -> list[str]:
@@ -229,7 +235,7 @@ def _stack(ax: Axes, across: Floats, values: Floats, names: Sequence[str], title
     peaks, rows = np.abs(values).max(axis=0), -_ROW * np.arange(values.shape[1])
     stacked = values / np.maximum(peaks, 1e-300) + rows
     if joined:
-        ax.plot(*_extremes(across, stacked), color="k", linestyle="-", linewidth=0.6)
+        ax.plot(*extremes(across, stacked), color="k", linestyle="-", linewidth=0.6)
     else:
         ax.plot(across, stacked, color="k", linestyle="", marker=".", markersize=1.5, markeredgewidth=0)
     roomy = len(rows) <= MOST_CHANNELS // 2
@@ -273,4 +279,4 @@ def run_figure(traces: Iterable[Trace]) -> Figure:
 
 
 def check_figure(verdict: Verdict) -> Figure:
-    return run_figure(trace for trace in verdict.engines.values() if trace)
+    return run_figure(_runs_of(verdict))

@@ -109,7 +109,7 @@ def outlines(result: Separation) -> tuple[Outline, Outline]:
     return Outline(t, low[:, :n], high[:, :n]), Outline(t, low[:, n:], high[:, n:])
 
 
-def plot_outline(outline: Outline, names: list[str], ax: "Axes") -> None:
+def _draw_outline(outline: Outline, names: list[str], ax: "Axes") -> None:
     """Signals one above the other, each to its own height."""
     from analogbss.report import style
 
@@ -121,6 +121,16 @@ def plot_outline(outline: Outline, names: list[str], ax: "Axes") -> None:
     ax.set(xlabel="time (s)")
 
 
+def plot_separation(result: Separation, ax: "Axes | None" = None, *, width: float | None = None) -> "Axes":
+    """The separated sources, one above the other."""
+    from analogbss.report import style
+
+    ax = style.axes(ax, width)
+    _draw_outline(outlines(result)[1], _output_names(result), ax)
+    ax.set_title("separated" if result.converged else "not converged")
+    return ax
+
+
 def separation_figure(result: Separation, channels: Outline, sources: Outline) -> "Figure":
     from analogbss.report import style
 
@@ -128,8 +138,8 @@ def separation_figure(result: Separation, channels: Outline, sources: Outline) -
     with style.styled():
         figure = style.new_figure(style.TWO_COLUMNS, 1 + 0.55 * min(len(names), _MOST_ROWS))
         left, right = figure.subplots(1, 2)
-        plot_outline(channels, names, left)
-        plot_outline(sources, _output_names(result), right)
+        _draw_outline(channels, names, left)
+        _draw_outline(sources, _output_names(result), right)
         some = f", the first {_MOST_ROWS}" * (len(names) > _MOST_ROWS)
         left.set_title(f"recording{some}")
         right.set_title(f"separated{some}" if result.converged else "not converged")

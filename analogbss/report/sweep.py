@@ -29,8 +29,8 @@ def _word(value: Any) -> str:
 def sweep_text(sweep: Sweep) -> Group:
     hidden = {"message", "yield_low", "yield_high", *sweep.vary}
     # A terminal has no room for a column that says nothing.
-    hidden |= {name for name in sweep.columns if all(row[name] in (None, "", "completed") for row in sweep.rows)}
-    shown = [name for name in sweep.columns if name not in hidden and not name.endswith(("_p5", "_p95"))]
+    hidden |= {name for name in sweep.rows[0] if all(row[name] in (None, "", "completed") for row in sweep.rows)}
+    shown = [name for name in sweep.rows[0] if name not in hidden and not name.endswith(("_p5", "_p95"))]
 
     def cell(name: str, value: Any) -> str:
         if isinstance(value, bool):
@@ -52,36 +52,41 @@ def sweep_text(sweep: Sweep) -> Group:
 
 def headline(sweep: Sweep) -> str | None:
     """The column that a plot shows by default."""
-    numeric = (name for name in sweep.columns if any(isinstance(row[name], float) for row in sweep.rows))
+    numeric = (name for name in sweep.rows[0] if any(isinstance(row[name], float) for row in sweep.rows))
     return next((name for name in numeric if name not in sweep.vary), None)
 
 
-def plot_sweep(sweep: Sweep, ax: "Axes", column: str | None = None) -> None:
+def plot_sweep(
+    sweep: Sweep, ax: "Axes | None" = None, column: str | None = None, *, width: float | None = None
+) -> "Axes":
     """Lines against the key with most values, one for each setting of the others; a heat map past six lines."""
-    from analogbss.report.style import plain
+    from analogbss.report import style
 
+    ax = style.axes(ax, width)
     column = column or headline(sweep)
     if column is None:
         ax.set_title("no point completed")
-        return
+        return ax
     across = max(sweep.vary, key=lambda key: len(sweep.vary[key]))
     others = [key for key in sweep.vary if key != across]
     values = np.moveaxis(sweep.grid(column), list(sweep.vary).index(across), -1).reshape(-1, len(sweep.vary[across]))
-    settings = [plain(", ".join(map(_word, each))) for each in itertools.product(*(sweep.vary[key] for key in others))]
+    settings = [
+        style.plain(", ".join(map(_word, each))) for each in itertools.product(*(sweep.vary[key] for key in others))
+    ]
     label = figure_label(column) + (" (dB)" if column.endswith("_db") else "")
     positions, unit = _numbers(sweep.vary[across]) if len(values) <= _MOST_LINES else (None, "")
-    ax.set_xlabel(plain(across) + (f" ({unit})" if unit else ""))
+    ax.set_xlabel(style.plain(across) + (f" ({unit})" if unit else ""))
     if positions is None:
         positions = np.arange(values.shape[1])
-        _name_ticks(ax.set_xticks, [plain(_word(value)) for value in sweep.vary[across]], 8)
+        _name_ticks(ax.set_xticks, [style.plain(_word(value)) for value in sweep.vary[across]], 8)
     elif positions.min() > 0 and positions.max() >= 30 * positions.min():
         ax.set_xscale("log")
     if len(values) > _MOST_LINES:
         image = ax.imshow(values, origin="lower", aspect="auto", cmap="viridis", interpolation="nearest")
         _name_ticks(ax.set_yticks, settings, 12)
-        ax.set(ylabel=plain(", ".join(others)), title="blank: no result" if np.isnan(values).any() else "")
+        ax.set(ylabel=style.plain(", ".join(others)), title="blank: no result" if np.isnan(values).any() else "")
         ax.figure.colorbar(image, ax=ax, label=label)
-        return
+        return ax
     order = np.argsort(positions)
     for k, (line, setting, marker) in enumerate(zip(values, settings, "os^vDP", strict=False)):
         (drawn,) = ax.plot(positions[order], line[order], marker=marker, label=setting)
@@ -92,7 +97,8 @@ def plot_sweep(sweep: Sweep, ax: "Axes", column: str | None = None) -> None:
             ax.margins(y=0.1 + 0.05 * len(values))
     ax.set_ylabel(label)
     if others:
-        ax.legend(title=plain(", ".join(others)), loc="upper left", bbox_to_anchor=(1, 1))
+        ax.legend(title=style.plain(", ".join(others)), loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
 
 
 def _name_ticks(set_ticks: Any, names: Sequence[str], most: int) -> None:
@@ -112,7 +118,7 @@ def write_csv(sweep: Sweep, path: Path) -> None:
     def cell(value: Any) -> Any:
         return _word(value) if isinstance(value, list | dict | bool) else value
 
-    files.write_csv(path, sweep.columns, (map(cell, row.values()) for row in sweep.rows))
+    files.write_csv(path, sweep.rows[0], (map(cell, row.values()) for row in sweep.rows))
 
 
 def write_plot(sweep: Sweep, path: Path) -> None:

@@ -111,7 +111,9 @@ def loop_text(loop: LoopAnalysis) -> str:
     text = f"Loop: least margin {loop.margin.min():.2g}, at {show(loop.t[loop.margin.argmin()], 's')}"
     if math.isfinite(loop.open_bandwidth):
         text += f"; bandwidth {show(loop.open_bandwidth, 'Hz', 2)}, falling to {show(loop.bandwidth.min(), 'Hz', 2)}"
-    return text if loop.crosstalk_floor_db is None else f"{text}; crosstalk floor {loop.crosstalk_floor_db:.0f} dB"
+    if loop.crosstalk_floor_db is not None:
+        text += f"; crosstalk floor {loop.crosstalk_floor_db:.0f} dB"
+    return f"{text}; spectral radius up to {loop.spectral_radius.max():.2f}, row sum up to {loop.row_sum.max():.2f}"
 
 
 def conditions_text(verdict: Verdict) -> list[str]:

@@ -33,7 +33,9 @@ def assert_fit_to_print(figure):
     for text in figure.findobj(Text):
         text.draw = lambda _, text=text: drawn.append(text) if text.get_visible() and text.get_text() else None
     figure.draw_without_rendering()
-    boxes = {text: text.get_window_extent().padded(-1.5) for text in drawn}
+    for text in drawn:
+        text.get_window_extent()  # A label with a leader finds its place. The leader is no part of its box.
+    boxes = {text: Text.get_window_extent(text).padded(-1.5) for text in drawn}
     for text, box in boxes.items():
         assert text.get_fontsize() >= 8 and "mathdefault" not in text.get_text(), text
         assert figure.bbox.count_contains(box.corners()) == 4, text
@@ -57,6 +59,7 @@ def written(tmp_path_factory):
 def few_points(monkeypatch):
     for study in (studies.conditioning, studies.scale_ratio):
         monkeypatch.setattr(study, "__defaults__", ((1, 1000), 3))
+    monkeypatch.setattr(ab.learning_curves, "__defaults__", (3, "blocks"))
     monkeypatch.setattr(studies.kurtosis, "__defaults__", ((20, 1), 1))
 
 

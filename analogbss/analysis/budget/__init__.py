@@ -3,7 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from analogbss.analysis.reference import with_reference
 from analogbss.analysis.simulate import run_engine
 from analogbss.circuit.board import Board, Schematic
 from analogbss.design.design import Design
+from analogbss.display import Columns, Displayed
 from analogbss.engines import accuracy
 from analogbss.engines.averaged import NotAveragedError
 from analogbss.engines.boards import ideal_board
@@ -54,7 +55,7 @@ class Contribution:
 
 
 @dataclass(frozen=True, eq=False)
-class Budget:
+class Budget(Displayed):
     """`contributions` and `groups` are largest first, and each adds up to 1 unless the parts have no error.
 
     `trim` and `tolerance` are the least of each that reaches the `target` yield, or None where none does.
@@ -71,6 +72,10 @@ class Budget:
     trim: Plan | None
     tolerance: Plan | None
     notes: tuple[str, ...]
+
+    def columns(self) -> Columns:
+        """A row for each contribution."""
+        return {each.name: [getattr(row, each.name) for row in self.contributions] for each in fields(Contribution)}
 
     def to_json(self) -> dict[str, Any]:
         groups = ((*name.split("."), share) for name, share in self.groups.items())

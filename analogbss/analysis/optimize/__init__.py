@@ -23,6 +23,7 @@ from analogbss.analysis.optimize.space import Changes, Space
 from analogbss.analysis.reference import with_reference
 from analogbss.analysis.workers import WorkerPool
 from analogbss.design.design import Design
+from analogbss.display import Columns, Displayed, columns_of
 from analogbss.engines import accuracy
 from analogbss.engines.scoring import Scoring
 from analogbss.errors import InputError, RunError, SpiceMissingError
@@ -40,7 +41,7 @@ class Effect:
 
 
 @dataclass(frozen=True, eq=False)
-class Optimum:
+class Optimum(Displayed):
     """If it has `passed`, the lower end of the interval of `best` reaches the target on boards that the search never
     saw. Otherwise `best` is the nearest design, and `limit` says what holds it back.
 
@@ -71,6 +72,15 @@ class Optimum:
         for each in sorted(cheaper, key=lambda each: (each.cost, -each.yield_)):
             front += [each] * (not front or each.yield_ > front[-1].yield_)
         return [*front, self.best]
+
+    def columns(self) -> Columns:
+        """A row for each design that was tried, with a column for each key that any of them changes."""
+        names, front = ("cost", "multipliers", "trials", "median"), self.front
+        return columns_of(
+            {"yield": each.yield_, **{name: getattr(each, name) for name in names}, "on_front": each in front}
+            | dict(each.changes)
+            for each in self.tried
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {

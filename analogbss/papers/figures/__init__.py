@@ -15,7 +15,8 @@ from analogbss import blas, files, progress
 from analogbss.design.design import Design
 from analogbss.design.storage import load
 from analogbss.errors import AnalogBSSError, InputError, SpiceMissingError
-from analogbss.papers.figures import hopfield, hybrid, layered, multifeedback, pooling, separation
+from analogbss.papers import functional
+from analogbss.papers.figures import hopfield, hybrid, layered, learning, multifeedback, pooling, separation
 from analogbss.papers.figures.layout import Drawn
 from analogbss.papers.plots import plain_decades
 from analogbss.papers.schemes import PAPER_FIGURES
@@ -23,16 +24,22 @@ from analogbss.report import style
 from analogbss.schema import suggest
 from analogbss.spice import ngspice
 
-FORMATS = ("pdf", "svg", "png")
-NARROWEST, WIDEST = 3.25, 14.0  # inches
+FORMATS = ("pdf", "svg", "png")  # Unless others are asked for.
+EVERY_FORMAT = (*FORMATS, "eps")
 
-_COMPANIONS: dict[str, Callable[[], Drawn]] = {
+_NETWORKS = {
+    "pooling-network": functional.pooling,
+    "multifeedback-network": functional.multifeedback,
+    "multifeedback-adjoint": functional.adjoint,
+}
+_DRAWINGS = (*PAPER_FIGURES, *_NETWORKS)
+_FIXED: dict[str, Callable[..., Drawn]] = {
     name: function
-    for paper in (hybrid, pooling, hopfield, multifeedback, layered)
+    for paper in (learning, hybrid, pooling, hopfield, multifeedback, layered)
     for name, function in paper.FIGURES.items()
 }
 OF_A_DESIGN = tuple(separation.FIGURES)
-NAMES = (*PAPER_FIGURES, *OF_A_DESIGN, *_COMPANIONS)
+NAMES = (*PAPER_FIGURES, *OF_A_DESIGN, *_FIXED, *_NETWORKS)
 
 
 @dataclass(frozen=True)
@@ -47,21 +54,25 @@ class Written:
 
 def describe(name: str) -> str:
     if name in PAPER_FIGURES:
-        return f"Figure {name.split('-')[0].removeprefix('fig')} of the separation paper, redrawn."
-    function = separation.FIGURES[name].draw if name in OF_A_DESIGN else _COMPANIONS[name]
+        how = "wire by wire" if name.endswith("-wiring") else "redrawn"
+        return f"Figure {name.split('-')[0].removeprefix('fig')} of the separation paper, {how}."
+    function = separation.FIGURES[name].draw if name in OF_A_DESIGN else {**_FIXED, **_NETWORKS}[name]
     return (function.__doc__ or "").partition("\n")[0]
 
 
 def draw(name: str, design: Design | None = None, width: float | None = None) -> Drawn:
-    """A figure, and the columns of numbers behind it. Those in OF_A_DESIGN take a design and a width in inches."""
+    """A figure, and the columns of numbers behind it. The width is in inches. Those in OF_A_DESIGN take a design."""
     (name,) = chosen([name], design is not None, width)
     # With one thread, sums are taken in the same order on any number of cores.
     with style.styled(), blas.one_thread():
         if name in OF_A_DESIGN:
             entry = separation.FIGURES[name]
             figure, columns = entry.draw(design or load(entry.example, entry.changes), width or entry.width)
+        elif name in _DRAWINGS:
+            drawing = PAPER_FIGURES[name]() if name in PAPER_FIGURES else _NETWORKS[name]().figure()
+            figure, columns = style.fitted(drawing, width), {}
         else:
-            figure, columns = (PAPER_FIGURES[name](), {}) if name in PAPER_FIGURES else _COMPANIONS[name]()
+            figure, columns = _FIXED[name](width) if width else _FIXED[name]()
         _spell_out_decades(figure)
         _fix_layout(figure)
     return figure, columns
@@ -69,26 +80,23 @@ def draw(name: str, design: Design | None = None, width: float | None = None) ->
 
 def chosen(names: Iterable[str], own_design: bool = False, width: float | None = None) -> list[str]:
     """The names, checked. With none, every figure that the options apply to."""
-    if width is not None and not NARROWEST <= width <= WIDEST:
-        raise InputError(
-            f"The width is in inches, from {NARROWEST:g} to {WIDEST:g}, such as 3.5 or 7.16; not {width:g}."
-        )
-    offered = OF_A_DESIGN if own_design or width else NAMES
+    style.refuse_odd_width(width)
+    offered = OF_A_DESIGN if own_design else NAMES
     asked = list(dict.fromkeys(name.lower() for name in names))
     for name in asked:
         if name not in NAMES:
             raise InputError(f"{name!r} is not a figure. {suggest(name, NAMES)}")
         if name not in offered:
-            raise InputError(f"{name} takes no design and no width. These do: {', '.join(offered)}.")
+            raise InputError(f"{name} takes no design. These do: {', '.join(offered)}.")
     return asked or list(offered)
 
 
 def paths_of(name: str, folder: Path, formats: Sequence[str] = FORMATS) -> list[Path]:
     """A picture in each format, and then a table, unless the figure is a drawing."""
     for each in formats:
-        if each not in FORMATS:
-            raise InputError(f"{each!r} is not a format. Use {', '.join(FORMATS)}.")
-    return [folder / f"{name}.{suffix}" for suffix in (*formats, *["csv"] * (name not in PAPER_FIGURES))]
+        if each not in EVERY_FORMAT:
+            raise InputError(f"{each!r} is not a format. Use {', '.join(EVERY_FORMAT)}.")
+    return [folder / f"{name}.{suffix}" for suffix in (*formats, *["csv"] * (name not in _DRAWINGS))]
 
 
 def write_figures(
@@ -116,7 +124,8 @@ def write_figures(
             continue
         for path in paths[name]:
             _write(drawn, path)
-        results.append(Written(name, "drawn", tuple(paths[name]), _without_spice() if name == "weights" else ""))
+        note = _without_spice() if name == "weights" else style.small_print(drawn[0]) if name in _DRAWINGS else ""
+        results.append(Written(name, "drawn", tuple(paths[name]), note))
     return results
 
 

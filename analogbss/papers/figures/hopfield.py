@@ -1,28 +1,25 @@
 """The Hopfield networks that the lecture announces: the converter, its energy, and the memory's capacity."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from analogbss.analysis.converter import transfer_curve, yield_by_tolerance
 from analogbss.analysis.simulate import simulate
 from analogbss.design.storage import load
 from analogbss.learners import associative
 from analogbss.networks.hopfield import Converter
+from analogbss.papers.figures.layout import Drawn, grid
 from analogbss.report import style
-from analogbss.signals.waves import Floats
-
-Drawn = tuple[Figure, dict[str, Floats]]
 
 _FORMS = {"symmetric": False, "triangular": True}
 
 
-def settling() -> Drawn:
+def settling(width: float = style.ONE_COLUMN) -> Drawn:
     """One conversion of 11: the bits race, and the energy only falls."""
     keys = {"source.1.levels": [11], "duration": "3ms", "network.conversion": "3ms", "network.clear": False}
     trace = simulate(load("hopfield-adc", keys | {"solver.samples": 10_001}), "ode")
     t, bits, energy = 1000 * trace.t[1:], trace.y[1:], Converter().energy(trace.x, trace.weights[:, 0])[1:]
     with style.styled():
-        figure = style.new_figure(style.ONE_COLUMN, 3.4)
+        figure = style.new_figure(width, 3.4)
         above, below = figure.subplots(2, sharex=True)
         above.semilogx(t, bits, label=[f"{2**bit}" for bit in range(4)])
         above.set_ylabel("output V")
@@ -32,12 +29,11 @@ def settling() -> Drawn:
     return figure, {"time_rc": t, **{f"y{i}": bit for i, bit in enumerate(bits.T, 1)}, "energy": energy}
 
 
-def transfer() -> Drawn:
+def transfer(width: float = style.TWO_COLUMNS) -> Drawn:
     """Code against input for both forms of the converter, and the error of each."""
     curves = {name: transfer_curve(load("hopfield-adc", {"network.triangular": form})) for name, form in _FORMS.items()}
     with style.styled():
-        figure = style.new_figure(style.TWO_COLUMNS, 2.6)
-        left, right = figure.subplots(1, 2)
+        figure, (left, right) = grid(width, 2, 2.6)
         for name, curve in curves.items():
             left.step(curve.levels, curve.codes, where="mid", label=name)
             right.plot(curve.levels, curve.errors)
@@ -48,12 +44,12 @@ def transfer() -> Drawn:
     return figure, {"input": curves["symmetric"].levels, **{name: 1.0 * curve.codes for name, curve in curves.items()}}
 
 
-def resistor_yield() -> Drawn:
+def resistor_yield(width: float = style.ONE_COLUMN) -> Drawn:
     """The share of 512 boards that get all 16 codes right, with 95% intervals."""
     percent = np.array([0.1, 0.2, 0.3, 0.5, 1, 2, 3, 5, 10])
     columns = {"tolerance_percent": percent}
     with style.styled():
-        figure = style.new_figure(style.ONE_COLUMN, 2.4)
+        figure = style.new_figure(width, 2.4)
         ax = figure.subplots()
         for name, form in _FORMS.items():
             design = load("hopfield-adc", {"network.triangular": form})
@@ -68,11 +64,11 @@ def resistor_yield() -> Drawn:
     return figure, columns
 
 
-def capacity() -> Drawn:
+def capacity(width: float = style.ONE_COLUMN) -> Drawn:
     """How many stored patterns a memory of 1000 neurons keeps, against its load."""
     result = associative.capacity(memories=5)
     with style.styled():
-        figure = style.new_figure(style.ONE_COLUMN, 2.4)
+        figure = style.new_figure(width, 2.4)
         ax = figure.subplots()
         ax.plot(result.loads, 100 * result.retrieved, marker="o", label="1000 neurons")
         ax.axvline(0.138, color="0.6", linestyle="--", label="limit for many")

@@ -13,8 +13,9 @@ from analogbss.report import style
 _CORNERS = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
 
 
-def plot_costs(results: Mapping[str, Learned], ax: Axes) -> None:
+def plot_costs(results: Mapping[str, Learned], ax: Axes | None = None, *, width: float | None = None) -> Axes:
     """A dot ends each curve that reached its goal, and a cross each that did not."""
+    ax = style.axes(ax, width)
     for name, result in results.items():
         label = f"{name}: {result.iterations if result.reached else 'not reached'}"
         ends = np.arange(1, len(result.costs) + 1)
@@ -22,10 +23,12 @@ def plot_costs(results: Mapping[str, Learned], ax: Axes) -> None:
     plain_decades(ax, "x")
     plain_decades(ax, "y")
     ax.set(xlabel="epoch, or proposal in annealing", ylabel="cost E")
+    return ax
 
 
-def plot_decision(network: Layered, ax: Axes) -> None:
+def plot_decision(network: Layered, ax: Axes | None = None, *, width: float | None = None) -> Axes:
     """Where a network of two inputs answers above zero (shaded), with its answers at the four corners."""
+    ax = style.axes(ax, width)
     x1, x2 = np.meshgrid(*[np.linspace(-1.6, 1.6, 81)] * 2)
     answers = network(np.column_stack([x1.ravel(), x2.ravel()]))[:, 0].reshape(x1.shape)
     ax.contourf(x1, x2, answers, [0, np.inf], colors="0.88")
@@ -34,12 +37,13 @@ def plot_decision(network: Layered, ax: Axes) -> None:
         text = f"{answer:+.2f}".replace("-", "−")
         ax.annotate(text, corner, (0, 9 * corner[1]), textcoords="offset points", ha="center", va="center")
     ax.set(xlabel="input x₁", ylabel="input x₂", xticks=[-1, 0, 1], yticks=[-1, 0, 1])
+    return ax
 
 
-def xor() -> Drawn:
+def xor(width: float = style.TWO_COLUMNS) -> Drawn:
     """XOR learned from one start by backpropagation, by two of its accelerations, and by annealing."""
     results = learn_xor()
-    figure, (left, right) = panels(style.TWO_COLUMNS, ["learning", "the answers after batch learning"], 2.8)
+    figure, (left, right) = panels(width, ["learning", "the answers after batch learning"], 2.8)
     plot_costs(results, left)
     plot_decision(results["batch"].network, right)
     legend_above(figure, handles_of(left), title="steps to E < 0.01")
@@ -47,11 +51,11 @@ def xor() -> Drawn:
     return figure, {"step": steps} | {name: result.costs for name, result in results.items()}
 
 
-def activations() -> Drawn:
+def activations(width: float = style.TWO_COLUMNS) -> Drawn:
     """The neurons' activation functions."""
     u = np.linspace(-4, 4, 401)
     groups = {"unipolar": ("step", "logistic"), "bipolar": ("sign", "clipped", "tanh", "bipolar")}
-    figure, axes = panels(style.TWO_COLUMNS, list(groups), 2.0)
+    figure, axes = panels(width, list(groups), 2.0)
     for ax, names in zip(axes, groups.values(), strict=True):
         for name in names:
             ax.plot(u, ACTIVATIONS[name](u), label=name)

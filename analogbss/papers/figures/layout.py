@@ -17,11 +17,17 @@ def is_wide(width: float) -> bool:
     return width >= 6
 
 
-def panels(width: float, titles: Sequence[str], height: float = 2.5) -> tuple[Figure, list[Axes]]:
-    """Lettered panels, side by side on a wide figure and stacked on a narrow one."""
-    shape = (1, len(titles)) if is_wide(width) else (len(titles), 1)
-    figure = style.new_figure(width, height * shape[0] * (0.85 if shape[0] > 1 else 1))
-    axes = list(figure.subplots(*shape, squeeze=False).flat)
+def grid(width: float, count: int, height: float, columns: int = 0, **shared: Any) -> tuple[Figure, list[Axes]]:
+    """Axes side by side on a wide figure, in rows of `columns` if that is given, and stacked on a narrow one."""
+    across = (columns or count) if is_wide(width) else 1
+    rows = count // across
+    figure = style.new_figure(width, height * rows * (0.85 if rows > 1 and across == 1 else 1))
+    return figure, list(figure.subplots(rows, across, squeeze=False, **shared).flat)
+
+
+def panels(width: float, titles: Sequence[str], height: float = 2.5, columns: int = 0) -> tuple[Figure, list[Axes]]:
+    """A `grid` with lettered titles."""
+    figure, axes = grid(width, len(titles), height, columns)
     for letter, ax, title in zip("abcdef", axes, titles, strict=False):
         ax.set_title(f"({letter}) {title}" if len(titles) > 1 else title)
     return figure, axes

@@ -3,21 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from analogbss.learners.pooling import Pool
 from analogbss.papers import pooling as experiment
+from analogbss.papers.figures.layout import Drawn, grid, is_wide
 from analogbss.report import style
 from analogbss.signals.waves import Floats
 
-Drawn = tuple[Figure, dict[str, Floats]]
 
-
-def _learning(cases: dict[str, tuple[str, Pool, float]]) -> Drawn:
+def _learning(cases: dict[str, tuple[str, Pool, float]], width: float) -> Drawn:
     """A learning curve for each column name, given its label, pool and forgetting factor, over its theory."""
     columns = {"sample": np.arange(1.0, 2001)}
     with style.styled():
-        figure = style.new_figure(style.ONE_COLUMN, 2.6)
+        figure = style.new_figure(width, 2.6)
         ax = figure.subplots()
         for name, (label, pool, forgetting) in cases.items():
             columns[name], best = experiment.learning_curve(pool, forgetting), pool.wiener()
@@ -32,17 +30,17 @@ def _learning(cases: dict[str, tuple[str, Pool, float]]) -> Drawn:
     return figure, columns
 
 
-def forgetting() -> Drawn:
+def forgetting(width: float = style.ONE_COLUMN) -> Drawn:
     """Learning curves of 16 thresholds, for three forgetting factors."""
-    return _learning({f"lambda_{each:g}": (f"λ = {each:g}", Pool(noise=0.8), each) for each in (1, 0.99, 0.97)})
+    return _learning({f"lambda_{each:g}": (f"λ = {each:g}", Pool(noise=0.8), each) for each in (1, 0.99, 0.97)}, width)
 
 
-def noise() -> Drawn:
+def noise(width: float = style.ONE_COLUMN) -> Drawn:
     """Learning curves of 16 thresholds, for too little noise, the best amount, and too much."""
-    return _learning({f"noise_{each:g}": (f"noise {each:g}", Pool(noise=each), 1) for each in (0.2, 0.8, 2)})
+    return _learning({f"noise_{each:g}": (f"noise {each:g}", Pool(noise=each), 1) for each in (0.2, 0.8, 2)}, width)
 
 
-def resonance() -> Drawn:
+def resonance(width: float = style.TWO_COLUMNS) -> Drawn:
     """The least error against the noise (lines), RLS (dots), and the best noise (stars)."""
     levels = np.linspace(0, 2.5, 51)
     panels = {
@@ -51,8 +49,7 @@ def resonance() -> Drawn:
     }
     columns: dict[str, Floats] = {"noise": levels}
     with style.styled():
-        figure = style.new_figure(style.TWO_COLUMNS, 2.7)
-        axes = figure.subplots(1, 2, sharey=True)
+        figure, axes = grid(width, 2, 2.7, sharey=True)
         for ax, (title, pools) in zip(axes, panels.items(), strict=True):
             for name, (label, pool) in pools.items():
                 columns[name] = np.array([replace(pool, noise=level).wiener().error for level in levels])
@@ -64,15 +61,16 @@ def resonance() -> Drawn:
                 ax.plot(best, replace(pool, noise=best).wiener().error, "*", color=colour, markersize=8)
             ax.set(title=title, xlabel="noise rms over signal rms", ylim=(0, 1))
             ax.legend(loc="upper left", ncols=2, borderaxespad=0)
-        axes[0].set_ylabel("mean squared error")
+        for ax in axes[: 1 if is_wide(width) else 2]:
+            ax.set_ylabel("mean squared error")
     return figure, columns
 
 
-def jump() -> Drawn:
+def jump(width: float = style.TWO_COLUMNS) -> Drawn:
     """One weight in one run, as the signal's rms jumps from 0.2 to 0.5."""
     columns = {"sample": np.arange(20_000.0)}
     with style.styled():
-        figure = style.new_figure(style.TWO_COLUMNS, 3.8)
+        figure = style.new_figure(width, 3.8)
         pools = {"(a) tanh nodes": Pool(16, "tanh", 0.2), "(b) thresholds": Pool(16, "sign", 0.2)}
         for ax, (title, pool) in zip(figure.subplots(2, sharex=True), pools.items(), strict=True):
             runs = experiment.jump(pool, runs=1)
@@ -84,7 +82,8 @@ def jump() -> Drawn:
             ax.plot(best, color="0.8", linestyle="-", linewidth=2.5, zorder=0, label="optimum")
             ax.set(title=title, ylabel="weight", xlim=(0, 20_000), ylim=(0, 1.6 * best[-1]))
         ax.set_xlabel("sample")
-        ax.legend(loc="lower right", ncols=3)
+        ax.locator_params(axis="x", nbins=8 if is_wide(width) else 4)
+        ax.legend(loc="lower right", ncols=3, **({} if is_wide(width) else {"columnspacing": 1, "handlelength": 1.2}))
     return figure, columns
 
 

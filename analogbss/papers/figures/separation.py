@@ -12,16 +12,20 @@ from matplotlib.figure import Figure
 from analogbss.analysis.budget import budget
 from analogbss.analysis.check import check
 from analogbss.analysis.compare import compare
+from analogbss.analysis.ensemble import learning_curves
+from analogbss.analysis.measures import measures
 from analogbss.analysis.montecarlo import montecarlo
 from analogbss.analysis.simulate import simulate
 from analogbss.design.design import Design
+from analogbss.display import columns_of
 from analogbss.engines.trace import Trace
 from analogbss.errors import InputError
 from analogbss.papers import plots as study_plots
 from analogbss.papers import studies
 from analogbss.papers.figures.layout import Columns, Drawn, handles_of, is_wide, legend_above, panels
+from analogbss.report import measures as measure_plots
 from analogbss.report import plots, style
-from analogbss.report.budget import plot_budget
+from analogbss.report.budget import HEIGHT, plot_budget
 from analogbss.report.compare import plot_steps, plot_words
 from analogbss.report.montecarlo import plot_settling, plot_yield
 
@@ -42,7 +46,7 @@ def weights(design: Design, width: float) -> Drawn:
     """Weights against time on all four engines, and how far each is from the ODE."""
     verdict = check(design)
     runs = {name: trace for name, trace in verdict.engines.items() if trace}
-    figure, (left, right) = panels(width, ["weights", "largest gap in any weight"], 2.8)
+    figure, (left, right) = panels(width, ["weights", "largest gap in any weight"], _weights_height(design, 2.8))
     plots.plot_weights(runs.values(), left)
     _move_legend_up(figure, left, 5)
     study_plots.plot_gaps(studies.gaps_to_ode(verdict), right)
@@ -53,7 +57,7 @@ def saturation(design: Design, width: float) -> Drawn:
     """Rule (15) at its rails, beside rule (28) within them."""
     runs = studies.saturation(design)
     titles = [f"{rule} ({studies.RULES[rule]}): {_ending(run)}" for rule, (_, run) in runs.items()]
-    figure, axes = panels(width, titles, 2.9)
+    figure, axes = panels(width, titles, _weights_height(design, 2.9))
     for pair, ax in zip(runs.values(), axes, strict=True):
         study_plots.plot_saturation(*pair, ax)
         ax.legend(loc="upper center", bbox_to_anchor=(0.45, -0.2), ncols=3, columnspacing=0.8, handlelength=1.2)
@@ -87,7 +91,9 @@ def breakdown(design: Design, width: float) -> Drawn:
     result = studies.breakdown(design)
     number = min((each for each, run in result.runs.items() if not run.completed), default=max(result.runs))
     run = result.runs[number]
-    figure, (left, right) = panels(width, ["margin of the loop", f"condition {number:g}: {_ending(run)}"], 2.7)
+    figure, (left, right) = panels(
+        width, ["margin of the loop", f"condition {number:g}: {_ending(run)}"], _weights_height(design, 2.7)
+    )
     study_plots.plot_margins(result, left)
     plots.plot_weights([run], right)
     right.legend().remove()
@@ -108,21 +114,17 @@ def kurtosis(design: Design, width: float) -> Drawn:
 def decorrelation(design: Design, width: float) -> Drawn:
     """With f = g = y the outputs are uncorrelated, and still mixed."""
     result = studies.decorrelation(design)
-    figure = style.new_figure(width, 2.15 if is_wide(width) else 3.9)
+    figure = style.new_figure(width, 2.15 if is_wide(width) else 4.0)
     *clouds, correlation, separation = figure.subplots(*((1, 4) if is_wide(width) else (2, 2))).flat
     for letter, (name, samples), ax in zip("ab", result.clouds.items(), clouds, strict=True):
         study_plots.plot_cloud(samples, ax)
         ax.set_title(f"({letter}) {name if is_wide(width) or letter == 'a' else 'own f, g'}")
     study_plots.plot_correlation(result, correlation)
     study_plots.plot_study(result.study, separation)
-    for title, ax in (("(c)", correlation), ("(d)", separation)):
+    for title, ax in (("(c) correlation", correlation), ("(d) separation", separation)):
         ax.set(title=title, xlabel="rotation (°)")
     legend_above(figure, [handles_of(correlation)[-1], *study_plots.study_legend([result.study])])
-    correlations = {
-        "correlation": np.concatenate([*result.correlation.values()]),
-        "input_correlation": np.tile(result.input_correlation, len(result.correlation)),
-    }
-    return figure, {**_study_columns([result.study]), **correlations}
+    return figure, result.columns()
 
 
 def annealing(design: Design, width: float) -> Drawn:
@@ -132,9 +134,7 @@ def annealing(design: Design, width: float) -> Drawn:
     study_plots.plot_rates(result, left)
     study_plots.plot_annealing(result, right)
     legend_above(figure, handles_of(right))
-    tables = {"rate": result.rates, "separation_db": result.separation_db}
-    columns = {f"{name}_{what}": values for what, table in tables.items() for name, values in table.items()}
-    return figure, {"time": result.t} | {name.replace(" ", "_"): values for name, values in columns.items()}
+    return figure, result.columns()
 
 
 def discrete(design: Design, width: float) -> Drawn:
@@ -149,7 +149,32 @@ def discrete(design: Design, width: float) -> Drawn:
             ax.legend(loc="upper center", bbox_to_anchor=(0.45, -0.28), ncols=2, columnspacing=0.6, handlelength=1.2)
     twins = {twin.step: {"twin_one_update": twin.one_update, "twin_whole_run": twin.whole_run} for twin in result.twins}
     rows = [rung.to_json() | twins.get(rung.step, {}) for rung in result.steps]
-    return figure, _columns_of(rows + [rung.to_json() for rung in result.words])
+    return figure, columns_of(rows + [rung.to_json() for rung in result.words])
+
+
+def measures_of_a_run(design: Design, width: float) -> Drawn:
+    """P, its Amari index, the residuals (18a, b) and the costs (6) and (П6), along one run."""
+    trace = simulate(design)
+    found = measures(trace, max(min(len(trace.t) // 16, 10), 1))
+    titles = ["performance matrix", "distance from separation", "equilibrium", "cost functions"]
+    figure, axes = panels(width, titles, 2.3, columns=2)
+    measure_plots.plot_performance(trace, axes[0])
+    measure_plots.plot_amari(trace, axes[1])
+    for draw, ax in ((measure_plots.plot_residuals, axes[2]), (measure_plots.plot_costs, axes[3])):
+        draw(found, ax)
+        ax.legend(loc="upper center", bbox_to_anchor=(0.45, -0.28), ncols=2, columnspacing=0.8, handlelength=1.6)
+    assert trace.performance is not None
+    entries = {f"p{i + 1}_{j + 1}": trace.performance[:, i, j] for i, j in np.ndindex(trace.performance.shape[1:])}
+    windows = {f"window_{name}": values for name, values in found.columns().items()}
+    return figure, {"time": trace.t, **entries, "amari_index": trace.amari_index, **windows}
+
+
+def ensemble(design: Design, width: float) -> Drawn:
+    """The Amari index of 21 trials against time: the median, and the spread."""
+    curves = learning_curves(design)
+    figure, (ax,) = panels(width, [""])
+    measure_plots.plot_amari(curves, ax)
+    return figure, curves.columns()
 
 
 def board_yield(design: Design, width: float) -> Drawn:
@@ -166,11 +191,16 @@ def board_yield(design: Design, width: float) -> Drawn:
 
 
 def error_budget(design: Design, width: float) -> Drawn:
-    """Each kind of error's share of the crosstalk, cut into its single parts."""
+    """Each kind of error's share of the crosstalk, and those of the largest single parts."""
     result = budget(_with_spread(design), trials=0)
-    figure, (ax,) = panels(width, [""], 2.3)
+    figure, (ax,) = panels(width, [""], HEIGHT)
     plot_budget(result, ax)
-    return figure, _columns_of([asdict(each) for each in result.contributions])
+    return figure, columns_of([asdict(each) for each in result.contributions])
+
+
+def _weights_height(design: Design, least: float) -> float:
+    """With room for every weight's name."""
+    return max(least, 1.5 + 0.15 * min(len(design.diagram.weight_nodes), plots.MOST_WEIGHTS))
 
 
 def _with_spread(design: Design) -> Design:
@@ -193,18 +223,7 @@ def _side_by_side(runs: Mapping[str, Trace]) -> dict[str, Any]:
 
 
 def _study_columns(results: Sequence[studies.Study]) -> Columns:
-    return _columns_of(
-        [
-            {"quantity": study.quantity, "value": value, "parts": Path(study.parts).stem, "curve": name} | asdict(point)
-            for study in results
-            for name, curve in study.curves.items()
-            for value, point in zip(study.values, curve, strict=True)
-        ]
-    )
-
-
-def _columns_of(rows: Sequence[Mapping[str, Any]]) -> Columns:
-    return {key: [row.get(key) for row in rows] for key in dict.fromkeys(key for row in rows for key in row)}
+    return columns_of(row for study in results for row in study.rows())
 
 
 @dataclass(frozen=True)
@@ -227,6 +246,8 @@ FIGURES = {
     "decorrelation": Entry(decorrelation, "feedforward"),
     "annealing": Entry(annealing, "feedforward"),
     "discrete": Entry(discrete, "feedforward"),
+    "measures": Entry(measures_of_a_run, "feedforward", {"duration": "0.5s"}),
+    "learning-curves": Entry(ensemble, "board", {"duration": "0.3s"}, style.ONE_COLUMN),
     "yield": Entry(board_yield, "board", {"spec.separation": 30}),
     "budget": Entry(error_budget, "board", width=style.ONE_COLUMN),
 }

@@ -13,6 +13,7 @@ from analogbss.circuit.diagram import Diagram
 from analogbss.design.design import Design
 from analogbss.engines.trace import Trace
 from analogbss.errors import InputError
+from analogbss.report import style
 from analogbss.report.drawing.geometry import Drawing
 from analogbss.report.drawing.layout import lay_out
 from analogbss.report.drawing.matrix import matrix_symbols
@@ -64,12 +65,16 @@ def drawing_of(subject: Subject, view: str | None = None) -> Drawing:
     return lay_out(symbols, buses)
 
 
-def plot_diagram(subject: Subject, ax: Axes, view: str | None = None) -> None:
+def plot_diagram(
+    subject: Subject, ax: Axes | None = None, view: str | None = None, *, width: float | None = None
+) -> Axes:
     """Fill the Matplotlib axes `ax` with the block diagram.
 
     `subject` and `view` are as in `diagram_figure`.
     """
+    ax = style.axes(ax, width)
     paint(drawing_of(subject, view), ax, clipping_nodes(subject))
+    return ax
 
 
 def diagram_figure(subject: Subject, view: str | None = None) -> Figure:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from analogbss import quantities
+from analogbss.display import Columns
 from analogbss.errors import InputError
 from analogbss.signals.recording import _sound
 from analogbss.signals.recording._arrays import read_mat, read_npy
@@ -36,6 +37,12 @@ class Recording:
     sample_rate: float  # the typical one, if the steps are uneven
     uniform: bool
     notes: tuple[str, ...]  # what was assumed or left out, for the user
+
+    def columns(self) -> Columns:
+        columns = {"time": self.t}
+        for k, (name, values) in enumerate(zip(self.names, self.values.T, strict=True), 1):
+            columns[f"{name} ({k})" if name in columns else name] = values
+        return columns
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ DIAGRAMS = {
     "layered": lambda: layered(2, 3, 3, 1),
     "layered-clipped": lambda: layered(2, 2, 1, activation="clipped"),
 }
-PAPER = [paper.problem, lambda: paper.learning_scheme("herault-jutten")]
+PAPER = [paper.problem]
 PAPER += [lambda draw=draw, rule=rule: draw(rule) for draw in (paper.network, paper.learning_circuit) for rule in RULES]
 
 

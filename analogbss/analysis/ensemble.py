@@ -1,0 +1,66 @@
+"""Learning curves of many trials, and their spread."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from analogbss import progress
+from analogbss.analysis.simulate import simulate
+from analogbss.design.design import Design
+from analogbss.display import Columns, Displayed
+from analogbss.errors import InputError
+from analogbss.signals.waves import Floats
+
+MOST_TRIALS = 10_000
+_POINTS = 501
+
+
+@dataclass(frozen=True, eq=False)
+class LearningCurves(Displayed):
+    """`amari_index` is (trial, time), and NaN once a trial has stopped."""
+
+    design: Design = field(repr=False)
+    engine: str
+    t: Floats = field(repr=False)
+    amari_index: Floats = field(repr=False)
+
+    @property
+    def stopped(self) -> Floats:
+        """The share of trials that have stopped by each time."""
+        return np.isnan(self.amari_index).mean(axis=0)
+
+    def percentile(self, percent: float) -> Floats:
+        """Trials that have stopped rank worst, and a percentile that falls among them is NaN."""
+        found = np.percentile(np.nan_to_num(self.amari_index, nan=np.inf), percent, axis=0, method="nearest")
+        return np.where(np.isfinite(found), found, np.nan)
+
+    def columns(self) -> Columns:
+        spread = {"p10": self.percentile(10), "median": self.percentile(50), "p90": self.percentile(90)}
+        return {"time": self.t, **spread, "mean": self.amari_index.mean(axis=0), "stopped": self.stopped}
+
+    def __repr__(self) -> str:
+        return f"LearningCurves({len(self.amari_index)} trials, final median Amari index {self.percentile(50)[-1]:.3g})"
+
+
+def learning_curves(design: Design, trials: int = 21, engine: str = "blocks") -> LearningCurves:
+    """The Amari index against time over an ensemble. Each trial has its own board, and its own random sources.
+
+    Args:
+        trials: How many. They are those of `simulate`, numbered from 0.
+        engine: As in `simulate`.
+    """
+    if not 1 <= trials <= MOST_TRIALS:
+        raise InputError(f"An ensemble has 1 to {MOST_TRIALS:,} trials, not {trials:,}.")
+    t = np.linspace(0, design.stimulus.duration, _POINTS)
+    curves = np.full((trials, len(t)), np.nan)
+    for trial, curve in enumerate(curves):
+        progress.report("learning curves", trial / trials)
+        trace = simulate(design, engine, trial=trial)
+        if (index := trace.amari_index) is None:
+            raise InputError(
+                "This design has no Amari index. That needs two or more known sources, an output for each, "
+                "and no delay or filter in the mixing or the network."
+            )
+        if len(index):
+            curve[:] = np.interp(t, trace.t, index, right=None if trace.completed else np.nan)
+    return LearningCurves(design, engine, t, curves)

@@ -31,9 +31,11 @@ def performance(design: Design, t: Floats, weights: Floats, gain: Floats | None 
 def _is_matrix(system: System) -> bool:
     """Whether the outputs are linear in the inputs, but for an offset, and read no state besides the weights."""
     random = np.random.default_rng(0)
-    nudged = system.initial + 0.1 * random.random(len(system.initial)) / len(system.grid)
-    state = system.states(system.weights(nudged))
     a, b = random.normal(size=(2, 8, system.law.channels))
+    nudge = 0.1 * random.random(len(system.initial)) / len(system.grid)
+    # A state that never moves, as on the diagonal of rule (5), is a constant.
+    nudged = system.initial + nudge * system.evaluate(a, system.initial + nudge)[1].any(axis=0)
+    state = system.states(system.weights(nudged))
     at_a, at_b, between = (system.evaluate(x, state)[0] for x in (a, b, 0.3 * a + 0.7 * b))
     found = np.array([between, system.evaluate(a, nudged)[0]])
     return bool(np.allclose(found, [0.3 * at_a + 0.7 * at_b, at_a], rtol=0, atol=1e-9 * np.abs(at_a).max()))

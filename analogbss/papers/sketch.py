@@ -103,7 +103,7 @@ class Sketch:
                 elif block.text:
                     ax.add_artist(Rectangle(tuple(block.at - block.reach), block.width, 2 * block.reach[1], **ink))
             for frame in self.frames:
-                ax.add_artist(Rectangle(*frame, **ink | {"edgecolor": "0.4", "linestyle": "--", "linewidth": 0.6}))
+                ax.add_artist(Rectangle(*frame, fill=False, edgecolor="0.4", linestyle="--", linewidth=0.6))
             for text, (x, y) in texts:
                 ax.text(x, y + 0.35 * _SIZE, text, size=_SIZE, color="k", ha="center")
         return figure

@@ -123,7 +123,7 @@ def _plot_rails(spans: Sequence[NodeRange], reach: float, ax: Axes) -> None:
             return  # It would only seem to cut through the other weights, which have rails of their own.
     where = f"±{number(levels[-1], 3)}" if levels[0] == -levels[-1] != 0 else ", ".join(number(at, 3) for at in levels)
     near = [level for level in levels if abs(level) <= reach]
-    look: dict[str, Any] = {"color": style.COLOURS[3], "linestyle": "-" if near else "", "linewidth": 0.6}
+    look: dict[str, Any] = {"color": style.COLOURS[3], "linestyle": (0, (8, 2)) if near else "", "linewidth": 0.6}
     for level in near:
         ax.axhline(level, zorder=1, **look)
     ax.plot([], label=f"rail{whose}, {where}" + ("" if near else " (off scale)"), **look)

@@ -27,7 +27,7 @@ ONE_COLUMN, TWO_COLUMNS = 3.5, 7.16  # inches
 NARROWEST, WIDEST = 3.25, 14.0
 OWN = "matplotlibrc"  # As a style: the user's own settings, as they stand.
 
-Look = str | Path | Mapping[str, Any]
+Look = str | Path | Mapping[Any, Any]
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, each with its own dash.
 COLOURS = ("#000000", "#E69F00", "#0072B2", "#D55E00", "#009E73", "#CC79A7")

@@ -5,6 +5,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 import analogbss as ab
 
@@ -81,6 +82,11 @@ def test_the_habits_of_scikit_learn():
     np.testing.assert_array_equal(separator.fit(x).transform(x), y)
     assert clone(separator).set_params(rule="recurrent").get_params()["gain"] == 5e-4
     assert make_pipeline(StandardScaler(), clone(separator)).fit(x).transform(x).shape == x.shape
+
+
+@pytest.mark.filterwarnings("ignore:Estimator StreamingSeparator does not inherit", "ignore:Skipping check")
+def test_it_passes_scikit_learns_own_checks():
+    check_estimator(ab.StreamingSeparator())
 
 
 def test_bad_chunks_are_refused_and_teach_nothing():

@@ -6,20 +6,24 @@ from analogbss.papers.figures.layout import Drawn, handles_of, legend_above, pan
 from analogbss.papers.studies import RULES
 from analogbss.report import style
 
-SOURCES = {"tones": {}, "noise": {"source": [{"kind": "noise", "bandwidth": 1000, "distribution": "uniform"}] * 2}}
+_NOISE = {"source": [{"kind": "noise", "bandwidth": 300, "distribution": "uniform"}] * 2}
+# Seed 1 is the first on which rule (5) stops.
+SOURCES: dict[str, dict] = {"tones": {}, "noise": _NOISE, "other noise": _NOISE | {"seed": 1}}
 
 
 def lapses(width: float = style.TWO_COLUMNS) -> Drawn:
-    """Rules (5) and (15) long after they have learnt an easy mixing, on tones and on noise."""
-    figure, axes = panels(width, ["two tones", "two uniform noises"])
-    columns = {}
+    """Rules (5) and (15) on an easy mixing, long after they have learnt it."""
+    figure, axes = panels(width, list(SOURCES), 2.3)
+    columns: dict = {}
     for (name, changes), ax in zip(SOURCES.items(), axes, strict=True):
-        result = experiment.lapses(load("herault-jutten", {"duration": 10, **changes}))
+        result = experiment.lapses(load("herault-jutten", {"duration": 5, **changes}))
         for rule, scores in result.separation_db.items():
-            ax.plot(result.t, scores, label=f"{rule} ({RULES[rule]})")
-            columns |= {"time": result.t, f"{name}_{rule}_db": scores}
+            (line,) = ax.plot(result.t, scores, label=f"{rule} ({RULES[rule]})")
+            if not (run := result.runs[rule]).completed:
+                ax.plot(run.stop_time, 0, "x", color=line.get_color(), markersize=5, label=run.outcome, clip_on=False)
+            columns |= {"time": result.t, f"{name}_{rule}_db".replace(" ", "_"): scores}
         ax.set(xlabel="time (s)", ylabel="separation (dB)", ylim=(0, 40))
-    legend_above(figure, handles_of(axes[0]))
+    legend_above(figure, handles_of(axes[-1]))
     return figure, columns
 
 

@@ -184,7 +184,7 @@ def board_yield(design: Design, width: float) -> Drawn:
     plot_yield(result, left)
     failed = int((result.outcomes != "completed").sum())
     left.set_title(f"(a) {left.get_title('left')}" + f", {failed} unstable and not drawn" * bool(failed))
-    _move_legend_up(figure, left, 3)
+    _move_legend_up(figure, left, 4)
     plot_settling(result, right)
     columns = {"trial": range(result.trials), "outcome": result.outcomes, "passed": 1 * result.passed}
     return figure, {**columns, **result.figures, "settling_time": result.settling_time}

@@ -17,7 +17,8 @@ def performance(design: Design, t: Floats, weights: Floats, gain: Floats | None 
     if not stimulus.sources or stimulus.images or not isinstance(network, Separator):
         return None
     # The front end's states are common to the channels, and so are no reason to refuse.
-    if not _is_matrix(network.equation(stimulus).plain_system):
+    plain = network.equation(stimulus).plain_system
+    if not all(_is_matrix(plain, each) for each in weights[len(t) // 2 :][:1]):
         return None
     states = system.states(weights)
     if gain is not None:
@@ -28,17 +29,17 @@ def performance(design: Design, t: Floats, weights: Floats, gain: Floats | None 
     return np.stack([system.evaluate(column, states)[0] - rest for column in np.moveaxis(mixing, 2, 0)], axis=2)
 
 
-def _is_matrix(system: System) -> bool:
+def _is_matrix(system: System, weights: Floats) -> bool:
     """Whether the outputs are linear in the inputs, but for an offset, and read no state besides the weights."""
-    random = np.random.default_rng(0)
+    random, state = np.random.default_rng(0), system.states(weights)
     a, b = random.normal(size=(2, 8, system.law.channels))
-    nudge = 0.1 * random.random(len(system.initial)) / len(system.grid)
+    nudge = random.random(len(state))
+    nudge[system.grid[system.grid >= 0]] = 0
     # A state that never moves, as on the diagonal of rule (5), is a constant.
-    nudged = system.initial + nudge * system.evaluate(a, system.initial + nudge)[1].any(axis=0)
-    state = system.states(system.weights(nudged))
+    moves = ~system.learns | system.evaluate(a, state)[1].any(axis=0)
     at_a, at_b, between = (system.evaluate(x, state)[0] for x in (a, b, 0.3 * a + 0.7 * b))
-    found = np.array([between, system.evaluate(a, nudged)[0]])
-    return bool(np.allclose(found, [0.3 * at_a + 0.7 * at_b, at_a], rtol=0, atol=1e-9 * np.abs(at_a).max()))
+    gaps = between - 0.3 * at_a - 0.7 * at_b, system.evaluate(a, state + nudge * moves)[0] - at_a
+    return not np.abs(gaps).max() > 1e-9 * np.abs(at_a).max()  # A loop with no solution gives NaN, and no answer.
 
 
 def amari_index(matrices: Floats | None) -> Floats | None:

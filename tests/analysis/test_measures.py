@@ -64,6 +64,11 @@ def test_there_is_no_p_without_a_matrix(tmp_path):
         ab.plot_performance(trace)
 
 
+def test_a_run_that_never_starts_has_an_empty_p():
+    trace = run("recurrent", {"network.initial": [[0, 1.1], [1.1, 0]]})
+    assert trace.performance.shape == (0, 2, 2) and trace.amari_index.shape == (0,)
+
+
 def test_residuals_and_costs_of_frozen_weights():
     keys = {"duration": 1, "network.rate": 1e-9, "network.g": "linear", "network.target": [1, 2]}
     found = ab.measures(run("feedforward", keys | {"mixing.matrix": [[2, 0], [1, 1]]}), windows=1, p=2)

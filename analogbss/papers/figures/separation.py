@@ -95,6 +95,7 @@ def breakdown(design: Design, width: float) -> Drawn:
         width, ["margin of the loop", f"condition {number:g}: {_ending(run)}"], _weights_height(design, 2.7)
     )
     study_plots.plot_margins(result, left)
+    right.set_prop_cycle(color=["0.35"])  # The colours stand for condition numbers.
     plots.plot_weights([run], right)
     right.legend().remove()
     legend_above(figure, handles_of(left), 4, "condition number")

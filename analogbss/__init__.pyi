@@ -3,8 +3,10 @@ from .analysis.check import Verdict as Verdict
 from .analysis.check import check as check
 from .analysis.compare import compare as compare
 from .analysis.converter import transfer_curve as transfer_curve
+from .analysis.ensemble import learning_curves as learning_curves
 from .analysis.identify import identify as identify
 from .analysis.loop import loop_analysis as loop_analysis
+from .analysis.measures import measures as measures
 from .analysis.montecarlo import montecarlo as montecarlo
 from .analysis.optimize import optimize as optimize
 from .analysis.simulate import netlist as netlist
@@ -27,8 +29,14 @@ from .learners.pooling import Pool as Pool
 from .networks.base import Network as Network
 from .networks.equation import Equation as Equation
 from .networks.equation import law as law
+from .report.budget import plot_budget as plot_budget
 from .report.drawing import diagram_figure as diagram_figure
 from .report.drawing import plot_diagram as plot_diagram
+from .report.measures import plot_amari as plot_amari
+from .report.measures import plot_costs as plot_costs
+from .report.measures import plot_loop as plot_loop
+from .report.measures import plot_performance as plot_performance
+from .report.measures import plot_residuals as plot_residuals
 from .report.montecarlo import plot_yield as plot_yield
 from .report.optimize import plot_front as plot_front
 from .report.plots import plot_signals as plot_signals

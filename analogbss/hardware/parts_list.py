@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from analogbss.circuit.board import Schematic
 from analogbss.design.design import Design
+from analogbss.display import Columns, Displayed, columns_of
 from analogbss.engines import accuracy
 from analogbss.hardware.scaling import schematic_of
 from analogbss.pcb.cell import Goods
@@ -37,7 +38,7 @@ class Item:
 
 
 @dataclass(frozen=True)
-class PartsList:
+class PartsList(Displayed):
     items: tuple[Item, ...]
     supply: float | None  # In volts, on each side of ground.
 
@@ -57,6 +58,10 @@ class PartsList:
 
     def count(self, kind: str) -> int:
         return sum(item.count for item in self.items if item.kind == kind)
+
+    def columns(self) -> Columns:
+        """A row for each item."""
+        return columns_of(vars(item) | {"nodes": " ".join(item.nodes)} for item in self.items)
 
 
 def parts_list(design: Design) -> PartsList:

@@ -1,0 +1,42 @@
+import pytest
+
+import analogbss as ab
+from analogbss.circuit.passives import CAPACITORS, RESISTORS
+from tests.designs import tones
+
+
+def real(**changes):
+    return tones("herault-jutten", duration=0.3, **{"hardware__parts": "ad633-tl072"} | changes)
+
+
+def electrical(design):
+    return " ".join(each.message for each in ab.check(design, spice=False).findings if each.kind == "electrical")
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"hardware__summer": {"output_current": "10uA"}}, "where its swing holds to 10 µA"),
+        ({"hardware__input": {"input_range": "0.5V"}}, "past its common-mode range of ±0.5 V"),
+        ({"hardware__multiplier": {"input_range": "2V"}}, "past its input range of ±2 V"),
+        ({"network__rate": 1e-4}, "which is over 10 MΩ"),
+        ({"network__reset": {"start": 0.001, "width": 1e-6}}, "lengthen a short reset"),
+    ],
+)
+def test_a_broken_rule_is_a_finding(changes, words):
+    assert words in electrical(real(**changes))
+
+
+def test_a_clamp_leaks_just_under_its_knee():
+    peak = ab.simulate(real(network__rate=5)).nodes["w2_1"]
+    near = {"w2_1": 11.8 / peak.peak}
+    assert "drags the weight" in electrical(real(network__rate=5, hardware__scale=near))
+
+
+@pytest.mark.parametrize("rate", [0.2, 20, 200])
+def test_usual_rates_keep_every_rule(rate):
+    design = real(network__rate=rate)
+    assert electrical(design) == ""
+    for item in ab.parts_list(design).items:
+        if bounds := {"resistor": RESISTORS, "capacitor": CAPACITORS}.get(item.kind):
+            assert bounds[0] <= item.value <= bounds[1]

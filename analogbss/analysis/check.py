@@ -1,20 +1,21 @@
 """The main job: one design on four engines, and a verdict."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from analogbss import progress
-from analogbss.analysis import findings, remedies, workers
+from analogbss.analysis import findings, probing, remedies, workers
 from analogbss.analysis.assessment import Assessment, assess
 from analogbss.analysis.findings import Diagnosis, Finding
 from analogbss.analysis.levels import LevelRange, level_range
 from analogbss.analysis.loop import LoopAnalysis, loop_analysis
 from analogbss.analysis.reference import with_reference
 from analogbss.analysis.simulate import board_of, run_engine
+from analogbss.analysis.waveforms import Waveforms, waveforms_of, with_first_to_clip
 from analogbss.analysis.worst import Worst, headline, search, tightest
 from analogbss.circuit.board import Board
 from analogbss.design.conditions import described
@@ -43,7 +44,8 @@ class Verdict(Displayed):
 
     `agreement` holds the largest weight gap of each pair of engines over the peak weight, or None where one
     did not complete. Only the pairs in `binding` must agree. With conditions, the engines run at the first of
-    `worst.points`.
+    `worst.points`. `clipping` is the run in which a node meets a rail, if there is one: it may be a look-ahead to
+    `spec.lasts`, or at another point.
     """
 
     design: Design = field(repr=False)
@@ -57,6 +59,14 @@ class Verdict(Displayed):
     level: str
     trial: int | None
     worst: Worst
+    clipping: Trace | None = field(default=None, repr=False)
+
+    @functools.cached_property
+    def waveforms(self) -> Waveforms:
+        """The nodes' volts in the run that clips, or else on `blocks`. That is run again when first asked for."""
+        run = self.clipping or self.engines["blocks"]
+        assert run is not None
+        return waveforms_of(run)
 
     @functools.cached_property
     def level_range(self) -> LevelRange | None:
@@ -114,6 +124,7 @@ def check(
     trial: int | None = 0,
     spice: bool = True,
     at: Mapping[str, Any] | None = None,
+    probes: Iterable[str] = (),
 ) -> Verdict:
     """Does the circuit do its job until `spec.lasts`, does any node meet a rail, and do the engines agree?
 
@@ -122,6 +133,7 @@ def check(
         trial: The number of the board. None takes every part's mean.
         spice: If false, or if ngspice is missing, the other three engines judge, and the headline says so.
         at: One point at which to judge the same board, such as {"level": "-20dB"}, in place of all the conditions.
+        probes: Nodes to store too, on each engine that has them. `blocks` also stores those that clip first.
     """
     notes: list[str] = []
     engines = CHECKED if spice and _ngspice_found(notes, needed=level is not None) else CHECKED[:-1]
@@ -132,6 +144,7 @@ def check(
     level = level or "behavioral"
     whole = with_reference(design.held_at(at))
     board = board_of(whole, level=level, trial=trial)
+    probes = probing.checked(probes, whole, board)
     worst = search(whole, board.schematic, trial) if whole.at is None and len(whole.space.free) else None
     design, *others = [whole.held_at(point) for point in worst.points] if worst else [whole]
     times, board = _common_times(design), board_of(design, level=level, trial=trial) if worst else board
@@ -141,7 +154,7 @@ def check(
             f"There are more sources than outputs, so {lost} of them cannot be recovered, and that is not judged."
         )
     driven = design.for_trial(trial)
-    jobs = {engine: functools.partial(run_engine, driven, engine, board, times, level) for engine in engines}
+    jobs = {engine: functools.partial(run_engine, driven, engine, board, times, level, probes) for engine in engines}
     for k, other in enumerate(others):
         held = other.for_trial(trial), board_of(other, level=level, trial=trial)
         jobs |= {
@@ -184,7 +197,8 @@ def check(
                 found.append(_mended("disagreement", message, mend() if pair == "ode-discrete" else _UNTRIED))
     if design.network.own_wiring and "disagreement" not in [finding.kind for finding in found]:
         found += _miswired(traces["ode"], run_engine(driven, "blocks", ideal_board(design.diagram), times, level))
-    every = {engine: traces.get(engine) for engine in CHECKED}
+    every = {engine: traces.get(engine) for engine in CHECKED} | {"blocks": with_first_to_clip(traces["blocks"], times)}
+    clipping = next((run for run in (every["blocks"], assessed.ahead, *runs.values()) if run and run.saturation), None)
     if worst:
         found = [_located(finding, design) for finding in found]
         looks = [traces, *({engine: runs[f"{engine} {k}"] for engine in engines[2:]} for k in range(len(others)))]
@@ -195,7 +209,9 @@ def check(
     if design.network.scored and {design.network.failure, "drifting", "saturation"} & {each.kind for each in found}:
         notes.append("`analogbss optimize` looks for the cheapest design that passes, among other rules and parts too.")
     worst = worst or Worst.of(traces["blocks"], design.space.at(design.point(trial)))
-    return Verdict(whole, tuple(found), tuple(notes), every, agreement, binding, loop, board, level, trial, worst)
+    return Verdict(
+        whole, tuple(found), tuple(notes), every, agreement, binding, loop, board, level, trial, worst, clipping
+    )
 
 
 def _elsewhere(

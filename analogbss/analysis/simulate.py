@@ -1,8 +1,9 @@
 """One design on one engine, and its netlist."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from analogbss.analysis import probing
 from analogbss.analysis.reference import with_reference
 from analogbss.circuit.ambient import USUAL
 from analogbss.circuit.board import Board
@@ -29,6 +30,7 @@ def simulate(
     level: str = "behavioral",
     trial: int | None = 0,
     at: Mapping[str, Any] | None = None,
+    probes: Iterable[str] = (),
 ) -> Trace:
     """Run a design on one engine.
 
@@ -37,22 +39,35 @@ def simulate(
         level: How blocks are built for SPICE: "behavioral", "opamp" or "transistor".
         trial: The number of the board and of the noise that the design's seed draws. None takes every part's mean.
         at: A point at which to run the same board, such as {"level": "-20dB", "temperature": 70}.
+        probes: Nodes to store too, such as ["wx1_1"], as `trace.probes[node]`.
 
     Returns:
         The run: t in seconds, and x, y (time, channel) and weights (time, row, column) in the equations' units.
     """
-    return simulate_at(design.held_at(at), engine, sample_times(design), level=level, trial=trial)
+    return simulate_at(design.held_at(at), engine, sample_times(design), level=level, trial=trial, probes=probes)
 
 
 def simulate_at(
-    design: Design, engine: str, times: Floats, *, level: str = "behavioral", trial: int | None = 0
+    design: Design,
+    engine: str,
+    times: Floats,
+    *,
+    level: str = "behavioral",
+    trial: int | None = 0,
+    probes: Iterable[str] = (),
 ) -> Trace:
     engine = engine.lower()
     refuse_unknown_engine(engine)
     accuracy.refuse_oversized(design, engine)
     refuse_unknown_trial(trial)
     board = None if engine in IDEAL_ENGINES else board_of(design, level=level, trial=trial)
-    return run_engine(with_reference(design).for_trial(trial), engine, board, times, level)
+    nodes = probing.checked(probes, design, board)
+    driven = with_reference(design).for_trial(trial)
+    trace = run_engine(
+        probing.finer(driven) if nodes and engine == "spice" else driven, engine, board, times, level, nodes
+    )
+    probing.refuse_missing(trace, nodes)
+    return trace
 
 
 def refuse_unknown_trial(trial: int | None) -> None:
@@ -102,22 +117,25 @@ def board_of(design: Design, *, level: str = "behavioral", trial: int | None = 0
     return schematic.build(ambient=ambient) if trial is None else schematic.drawn(design.seed, trial, ambient)
 
 
-def run_engine(design: Design, engine: str, board: Board | None, times: Floats, level: str) -> Trace:
+def run_engine(
+    design: Design, engine: str, board: Board | None, times: Floats, level: str, probes: tuple[str, ...] = ()
+) -> Trace:
+    """It stores those of the `probes` that the engine has."""
     # Each engine brings its own libraries, which a run on another should not wait for.
     if board is None or engine in IDEAL_ENGINES:
         if engine == "ode":
             from analogbss.engines import ode
 
-            return ode.run(design, times)
+            return probing.with_own_signals(ode.run(design, times), probes)
         from analogbss.engines import discrete
 
-        return discrete.run(design, times)
+        return probing.with_own_signals(discrete.run(design, times, probes), probes)
     if engine == "spice":
         from analogbss.engines import spice
 
-        return spice.run(design, board, times, level)
+        return spice.run(design, board, times, level, probes)
     if engine == "averaged":
         from analogbss.engines import averaged
 
-        return averaged.run(design, board, times)
-    return blocks.run(design, board, times)
+        return averaged.run(design, board, times, probes)
+    return blocks.run(design, board, times, probes)

@@ -19,6 +19,7 @@ def check(
     nominal: common.Nominal = False,
     spice: Annotated[bool, typer.Option(help="Run ngspice as the fourth engine.")] = True,
     nodes: common.EveryNode = False,
+    probes: common.Probes = None,
     at: common.At = None,
     settings: common.Settings = None,
     as_json: common.AsJson = False,
@@ -35,6 +36,7 @@ def check(
             trial=common.chosen_trial(trial, nominal),
             spice=spice,
             at=common.point_of(at),
+            probes=probes or (),
         )
         _ = verdict.level_range
         if out:

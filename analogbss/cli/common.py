@@ -43,6 +43,9 @@ Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS",
 TableAndPlot = Annotated[
     Path | None, typer.Option("--out", metavar="DIR", help="Write a CSV and a plot here; or name the CSV itself.")
 ]
+Probes = Annotated[
+    list[str] | None, typer.Option("--probe", metavar="NODE", help="Store this node's waveform too. Repeatable.")
+]
 EveryNode = Annotated[bool, typer.Option("--nodes", help="List every node, with its scale and headroom.")]
 
 
@@ -63,6 +66,11 @@ def load_design(
     )
     files.claim(filter(None, outputs), [locate(name), *design.files])
     return design
+
+
+def name_of(design: str) -> str:
+    """What a page calls the design: its file's name, with no folder."""
+    return Path(design).name.removesuffix(".toml")
 
 
 def point_of(at: list[str] | None) -> dict[str, Any] | None:

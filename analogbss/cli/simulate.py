@@ -16,6 +16,7 @@ def simulate(
     trial: common.Trial = None,
     nominal: common.Nominal = False,
     nodes: common.EveryNode = False,
+    probes: common.Probes = None,
     at: common.At = None,
     settings: common.Settings = None,
     as_json: common.AsJson = False,
@@ -30,7 +31,12 @@ def simulate(
 
         loaded = common.load_design(design, settings, outputs.trace_files(out) if out else ())
         trace = simulate(
-            loaded, engine, level=level.lower(), trial=common.chosen_trial(trial, nominal), at=common.point_of(at)
+            loaded,
+            engine,
+            level=level.lower(),
+            trial=common.chosen_trial(trial, nominal),
+            at=common.point_of(at),
+            probes=probes or (),
         )
         written = out and outputs.write_trace(trace, out)
     if as_json:

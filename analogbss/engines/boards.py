@@ -29,6 +29,11 @@ def in_units(board: Board, outputs: Floats, weights: Floats) -> tuple[Floats, Fl
     return outputs, weights.reshape(len(weights), *weight_scales.shape)
 
 
+def probes_in_units(board: Board, nodes: tuple[str, ...], volts: Floats) -> dict[str, Floats]:
+    """From volts as (time, node)."""
+    return {node: column / board[node].scale for node, column in zip(nodes, volts.T, strict=True)}
+
+
 def loop_failure(board: Board, t: Floats, weights: Floats) -> Stop | None:
     """When the loop first has a pole in the right half-plane, if it ever does."""
     if not board.diagram.feedback or not len(t):

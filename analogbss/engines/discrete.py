@@ -16,7 +16,8 @@ _MOST_HALVINGS = 6
 _FILTER_STEP = 0.1  # Of the shortest time constant of a filter state.
 
 
-def run(design: Design, times: Floats) -> Trace:
+def run(design: Design, times: Floats, probes: tuple[str, ...] = ()) -> Trace:
+    """Only fixed point is made of blocks, and reads `probes`."""
     step = design.discrete.step
     if not design.discrete.bits:
         return run_with(design, step, times) if step else _run_finely(design, times)
@@ -24,7 +25,7 @@ def run(design: Design, times: Floats) -> Trace:
 
     step = step or _run_finely(design, times).details["step"]
     path = datapath.build(design, step, design.discrete.bits, datapath.node_peaks(design))
-    return fixed.run(design, path, times)
+    return fixed.run(design, path, times, tuple(node for node in probes if node in path.registers))
 
 
 def _run_finely(design: Design, times: Floats) -> Trace:

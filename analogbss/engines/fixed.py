@@ -35,18 +35,19 @@ class Vectors:
     values: Integers
 
 
-def run(design: Design, path: Datapath, times: Floats) -> Trace:
+def run(design: Design, path: Datapath, times: Floats, probes: tuple[str, ...] = ()) -> Trace:
     """The trace holds the steps nearest to `times`."""
     diagram, scoring = design.diagram, Scoring.of(design)
     stored, marks = (stepping.marks(design, path.step, each) for each in (times, scoring.with_times(times)))
-    watched = (*diagram.outputs, *diagram.weight_nodes)
+    watched = (*diagram.outputs, *probes, *diagram.weight_nodes)
     rows, counts, stop = _execute(design, path, marks, watched)
     values = rows[:, 1:] * 2.0 ** -np.array([path.registers[name].fraction for name in watched])
     present = np.array([[node is not None for node in row] for row in diagram.weights])
     weights = np.zeros((len(marks), *present.shape))
-    y, weights[:, present] = np.hsplit(values, [len(diagram.outputs)])
+    y, more, weights[:, present] = np.hsplit(values, np.cumsum([len(diagram.outputs), len(probes)]))
     details = _details(path, dict(zip(path.registers, counts.tolist(), strict=True)), int(marks[-1]) + 1)
-    return finish(scoring, "discrete", path.step * stored, (path.step * marks, y, weights), stop, details=details)
+    samples, probed = (path.step * marks, y, weights), dict(zip(probes, more.T, strict=True))
+    return finish(scoring, "discrete", path.step * stored, samples, stop, details=details, probes=probed)
 
 
 def vectors(design: Design, path: Datapath, steps: int) -> Vectors:

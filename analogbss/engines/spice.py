@@ -11,7 +11,7 @@ from analogbss.circuit.lag import Lag
 from analogbss.codegen.system import RUNAWAY
 from analogbss.design.design import Design
 from analogbss.engines import accuracy, blocks
-from analogbss.engines.boards import in_units, loop_failure
+from analogbss.engines.boards import in_units, loop_failure, probes_in_units
 from analogbss.engines.sampling import sample_times
 from analogbss.engines.scoring import Scoring
 from analogbss.engines.trace import NodeRange, Stop, Trace, finish
@@ -40,7 +40,7 @@ def deck_of(
     return netlist.build(board, stimulus, f"The {design.network.name} network", level, most_inline, steps, dialect)
 
 
-def run(design: Design, board: Board, times: Floats, level: str = "behavioral") -> Trace:
+def run(design: Design, board: Board, times: Floats, level: str = "behavioral", probes: tuple[str, ...] = ()) -> Trace:
     stimulus, chosen = design.stimulus, level_named(level)
     deck = deck_of(
         design,
@@ -49,7 +49,7 @@ def run(design: Design, board: Board, times: Floats, level: str = "behavioral") 
         _MOST_INLINE_SAMPLES,
     )
     scoring = Scoring.of(design, Lag.of(board.schematic.nominal, chosen.lag * stimulus.period))
-    reader, stop = _Reader(board, scoring.with_times(times), chosen.contact), None
+    reader, stop = _Reader(board, scoring.with_times(times), chosen.contact, probes), None
     most_points = 1e6 + _CRAWL * stimulus.duration / deck.largest_step
     with contextlib.closing(ngspice.stream(deck, list(board.stages), stimulus.duration, most_points)) as chunks:
         for rows in chunks:
@@ -61,7 +61,8 @@ def run(design: Design, board: Board, times: Floats, level: str = "behavioral") 
     # An edge of a source starts on one of ngspice's points, which still belongs to the time before it.
     points = reader.nearest[: reader.stored]
     nearest = points[:, 0] - 1e-7 * stimulus.briefest, reader.in_units(points)[0]
-    return finish(scoring, "spice", times, samples, stop, reader.ranges(), board, {"level": level}, nearest)
+    probed = probes_in_units(board, probes, reader.samples[:, reader.first_probe :])
+    return finish(scoring, "spice", times, samples, stop, reader.ranges(), board, {"level": level}, nearest, probed)
 
 
 class _Reader:
@@ -70,11 +71,12 @@ class _Reader:
     Outputs are scored on ngspice's own points nearest the samples, since interpolating would add an error.
     """
 
-    def __init__(self, board: Board, times: Floats, contact: float) -> None:
+    def __init__(self, board: Board, times: Floats, contact: float, probes: tuple[str, ...] = ()) -> None:
         self.board, self.times, diagram = board, times, board.diagram
         column = {node: k for k, node in enumerate(board.stages, 1)}
         weights = [node for row in diagram.weights for node in row]
-        self.columns = [0, *(column[node] if node else 0 for node in (*diagram.sampled, *weights))]
+        self.columns = [0, *(column[node] if node else 0 for node in (*diagram.sampled, *weights, *probes))]
+        self.first_probe = len(self.columns) - len(probes)
         self.present = np.array([node is not None for node in weights])
         self.samples, self.nearest = np.zeros((2, len(times), len(self.columns)))
         self.stored = 0
@@ -85,7 +87,7 @@ class _Reader:
 
     def in_units(self, rows: Floats) -> tuple[Floats, Floats]:
         split = 1 + len(self.board.diagram.sampled)
-        return in_units(self.board, rows[:, 1:split].copy(), rows[:, split:] * self.present)
+        return in_units(self.board, rows[:, 1:split].copy(), rows[:, split : self.first_probe] * self.present)
 
     def take(self, chunk: Floats) -> Stop | None:
         rows = np.concatenate([self.last if len(self.last) else chunk[:1] * (np.arange(chunk.shape[1]) > 0), chunk])

@@ -68,7 +68,8 @@ class Trace(Displayed):
 
     A run that did not complete holds the samples up to `stop_time`, and has no final weights and no score.
     `nodes` and `board` belong to the hardware engines. `details` holds what is particular to an engine.
-    `gain` is that of the front end's gain control, if there is one.
+    `gain` is that of the front end's gain control, if there is one. `probes` holds the nodes that were asked for, at
+    the times t and in the same units; times `nodes[node].scale`, they are volts.
     """
 
     design: Design = field(repr=False)
@@ -86,6 +87,7 @@ class Trace(Displayed):
     board: Board | None = field(default=None, repr=False)
     details: Mapping[str, Any] = field(default_factory=dict, repr=False)
     gain: Floats | None = field(default=None, repr=False)
+    probes: Mapping[str, Floats] = field(default_factory=dict, repr=False)
 
     @property
     def completed(self) -> bool:
@@ -129,12 +131,17 @@ class Trace(Displayed):
     def columns(self) -> dict[str, Floats]:
         """Every stored signal under the name that it has in CSV files and netlists."""
         system = self.design.system
-        return {
+        given = {
             "time": self.t,
             **{f"x{i}": x for i, x in enumerate(self.x.T, 1)},
             **({} if self.gain is None else {"gain": self.gain}),
+        }
+        return {
+            **given,
             **dict(zip(system.output_names, self.y.T, strict=True)),
             **dict(zip(system.weight_names, self.weights.reshape(len(self.t), system.grid.size).T, strict=True)),
+            # The column x1 is the signal, and the node x1 is what the input stage makes of it.
+            **{node + "_probed" * (node in given): values for node, values in self.probes.items()},
         }
 
     def to_json(self) -> dict[str, Any]:
@@ -164,10 +171,11 @@ def finish(
     board: Board | None = None,
     details: Mapping[str, Any] | None = None,
     judged: tuple[Floats, Floats] | None = None,
+    probes: Mapping[str, Floats] | None = None,
 ) -> Trace:
     """Score the samples (t, y, weights), and keep those nearest the `stored` times, up to any stop.
 
-    `judged` is (t, y) to score in their place.
+    `judged` is (t, y) to score in their place. `probes` are more nodes, at the times t.
     """
     design, (t, y, weights) = scoring.design, samples
     sound = weights[: np.searchsorted(t, stop.time) if stop else None]
@@ -205,4 +213,5 @@ def finish(
         board,
         details or {},
         gain,
+        {node: values[kept[kept < reached]] for node, values in (probes or {}).items()},
     )

@@ -46,10 +46,10 @@ def test_failed_boards_rank_last_and_are_not_dropped(tones, monkeypatch):
     design, real, calls = tones.changed({"duration": 0.3}), blocks.run, iter(range(15))
     whole = studies.conditioning(design, "ad633-tl072", [10], boards=5).curves["recurrent"][0]
 
-    def some_crawl(design, board, times):
+    def some_crawl(*arguments):
         if next(calls) % 5 < 2:
             raise ab.RunError("out of work")
-        return real(design, board, times)
+        return real(*arguments)
 
     monkeypatch.setattr(blocks, "run", some_crawl)
     point = studies.conditioning(design, "ad633-tl072", [10], boards=5).curves["recurrent"][0]

@@ -47,7 +47,7 @@ class Solution:
     ripple: float  # Its share of the worst output, where the run is scored.
 
 
-def run(design: Design, board: Board, times: Floats) -> Trace:
+def run(design: Design, board: Board, times: Floats, probes: tuple[str, ...] = ()) -> Trace:
     if not board.diagram.of_kind("integrator"):
         raise NotAveragedError("This network has no integrator, so there is nothing to average. Use the blocks engine.")
     if filters := board.diagram.filters:
@@ -62,7 +62,8 @@ def run(design: Design, board: Board, times: Floats) -> Trace:
     states = found.curve.states(np.minimum(every, found.curve.steps[-1]))
     judged = None if found.stop else (found.t, field.outputs(found.t, found.states))
     samples = every, field.outputs(every, states), field.weights(states)
-    return finish(scoring, "averaged", times, samples, found.stop, found.nodes, board, _details(found), judged)
+    probed = field.probed(every, states, probes) if probes else None
+    return finish(scoring, "averaged", times, samples, found.stop, found.nodes, board, _details(found), judged, probed)
 
 
 def scoring_of(design: Design, board: Board) -> Scoring:

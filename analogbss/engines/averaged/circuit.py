@@ -41,10 +41,13 @@ class Response:
 
 
 class Circuit:
-    """The machine's lanes hold points of the inputs here, where the blocks engine has trials in them."""
+    """The machine's lanes hold points of the inputs here, where the blocks engine has trials in them.
 
-    def __init__(self, board: Board, stimulus: Stimulus) -> None:
-        self._lowered, self._nodes = lower(board, stimulus, WIDTH, trials=False), list(board.stages)
+    Any `probes` follow the outputs.
+    """
+
+    def __init__(self, board: Board, stimulus: Stimulus, probes: tuple[str, ...] = ()) -> None:
+        self._lowered, self._nodes = lower(board, stimulus, WIDTH, trials=False, probes=probes), list(board.stages)
         plan, states = self._lowered.plan, self._lowered.placement.members
         self.step, self.noisy = stimulus.period / STEPS_PER_PERIOD, plan.noisy
         self._noises = {sign: sign * noise.sequence() if plan.noisy else np.zeros(1) for sign in (-1, 0, 1)}
@@ -78,7 +81,8 @@ class Circuit:
         return np.array([lowest.min(axis=1), highest.max(axis=1), dwell.mean(axis=1) / len(inputs)])
 
     def _run(self, states: Floats, inputs: Any, controls: Controls, noise_sign: int, watching: bool) -> Floats:
-        shown = aligned((len(inputs), len(self._places) + self._lowered.plan.outputs, WIDTH))
+        plan = self._lowered.plan
+        shown = aligned((len(inputs), len(self._places) + plan.outputs + plan.probes, WIDTH))
         held = packed(np.atleast_2d(states)[:, np.argsort(self._places)])
         arrays = self._memory, self._lowered.placement.table, self._noises[noise_sign], inputs, held, shown
         self._evaluate(*arrays, *inputs.shape[:2], len(held) > 1, watching, self.step, *controls)
@@ -134,12 +138,15 @@ def _evaluate_all(kernel: Kernel, plan: Plan, channels: int) -> None:
             evaluation.outputs()
             evaluation.slopes()
         frame, failed = Frame(memory, memory.frame((depth - 1) % plan.frames), kept=True), memory["loop_failed"] > 0.0
-        shown = results + bank * ((count + plan.outputs) * WIDTH)
+        shown = results + bank * ((count + plan.outputs + plan.probes) * WIDTH)
         for k in kernel.range(0, count):
             shown.store(k * WIDTH, where(failed, np.nan, memory.load("new_slope", k)), WIDTH)
         for k in kernel.range(0, plan.outputs):
             output = frame.stored(memory.table[k + plan.tables["outputs"]])
             shown.store((k + count) * WIDTH, where(failed, np.nan, output), WIDTH)
+        for k in kernel.range(0, plan.probes) if plan.probes else ():
+            probe = frame.stored(memory.table[k + plan.tables["probes"]])
+            shown.store((k + (count + plan.outputs)) * WIDTH, where(failed, np.nan, probe), WIDTH)
         with kernel.when(watching > 0):
             watch.stretch(frame)
             if plan.limited:

@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 
 from analogbss.circuit.board import Board
+from analogbss.circuit.diagram import ANNEAL
 from analogbss.design.design import Design
 from analogbss.engines.averaged.circuit import Circuit, Controls, packed
 from analogbss.engines.averaged.points import MOST, Ensemble, Points
-from analogbss.engines.boards import unit_scales
+from analogbss.engines.boards import probes_in_units, unit_scales
 from analogbss.signals.waves import Floats
 
 LEARNING = Controls()
+_GATE_DIGITS = 3  # Points share their controls, so those with nearly the same η(t)/η go together.
 
 
 class Field:
@@ -70,11 +72,25 @@ class Field:
 
     def outputs(self, t: Floats, states: Floats) -> Floats:
         """y (time, output) in units, for the true inputs at those times and the blocks' noise."""
+        return self._volts(self.circuit, t, states) / unit_scales(self.board)[0]
+
+    def probed(self, t: Floats, states: Floats, nodes: tuple[str, ...]) -> dict[str, Floats]:
+        """Any nodes, in the same way."""
+        circuit, gates = Circuit(self.board, self.stimulus, nodes), np.ones(len(t))
+        if ANNEAL in self.board.diagram.by_name:  # No output depends on it, but other nodes do.
+            gates = self.stimulus.wave_values(t)[:, len(self.stimulus.waves)].round(_GATE_DIGITS)
+        volts = np.empty((len(t), len(nodes)))
+        for gate in np.unique(gates):
+            then = gates == gate
+            volts[then] = self._volts(circuit, t[then], states[then], Controls(float(gate)))[:, -len(nodes) :]
+        return probes_in_units(self.board, nodes, volts)
+
+    def _volts(self, circuit: Circuit, t: Floats, states: Floats, controls: Controls = LEARNING) -> Floats:
         volts = []
         for part in np.array_split(np.arange(len(t)), len(t) // MOST + 1):
             inputs = packed(np.stack([self.stimulus.inputs(t[part] - delay) for delay in self._delays], axis=1))
-            volts.append(self.circuit.respond(states[part], inputs, LEARNING, noise_sign=1).outputs[: len(part)])
-        return np.concatenate(volts) / unit_scales(self.board)[0]
+            volts.append(circuit.respond(states[part], inputs, controls, noise_sign=1).outputs[: len(part)])
+        return np.concatenate(volts)
 
     def weights(self, states: Floats) -> Floats:
         """States (…, integrator) as the grid of weights (…, row, column), in units."""

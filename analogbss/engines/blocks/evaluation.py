@@ -86,9 +86,13 @@ class Evaluation:
             self._linear_loop() if self.plan.loop_is_linear else self._newton()
         self._phase(at.SHOWN)
 
+    def remaining(self) -> None:
+        """After the outputs: the nodes that only the slopes need."""
+        self._phase(at.LEARNING)
+
     def slopes(self) -> None:
         """After the outputs. Leaves each state's in `new_slope`."""
-        self._phase(at.LEARNING)
+        self.remaining()
         for group in self.plan.integrators:
             for k in self.memory.packs(group.count):
                 drive, symbols = self._law(group, k)

@@ -36,6 +36,8 @@ STATUS = (
 ADAMS = ("value", "slope", "first", "second", "carry", "rise", "new_slope", "overshoot", "leeway")
 # For each node. From `bottom` down and from `top` up, it is at a rail.
 WATCH = ("lowest", "highest", "first_contact", "dwell", "bottom", "top")
+# For each probe at each sample: its value, and its extremes over the steps since the sample before.
+VALUE, LOWEST, HIGHEST = range(3)
 
 
 class Field(NamedTuple):
@@ -77,7 +79,7 @@ class Plan:
 
     The `states` and then the other `nodes` are ranges of rows. `feedback` pairs the row of each of the loop's guesses
     with that of its node. Each of the `paths` is the row and column of the loop's Jacobian, and the slopes along it.
-    `tables` says where the index table holds the outputs, the weights, the feedback and the paths.
+    `tables` says where the index table holds the outputs, the weights, the probes, the feedback and the paths.
     """
 
     lanes: int
@@ -93,6 +95,7 @@ class Plan:
     tables: dict[str, int]
     outputs: int
     weights: int
+    probes: int
     feedback: tuple[tuple[int, int], ...]
     paths: tuple[tuple[int, ...], ...]
     loop_is_linear: bool  # Then one Newton step from zero solves it.

@@ -59,7 +59,14 @@ class Lowered:
         return self.view(memory, name)[rows] if rows else np.empty((0, self.plan.lanes))
 
 
-def lower(board: Board, stimulus: Stimulus, lanes: int = 1, watching: bool = True, trials: bool = True) -> Lowered:
+def lower(
+    board: Board,
+    stimulus: Stimulus,
+    lanes: int = 1,
+    watching: bool = True,
+    trials: bool = True,
+    probes: tuple[str, ...] = (),
+) -> Lowered:
     """Each lane is a trial of the board; or, without `trials`, all lanes are one of them."""
     laws, stages, spread = dict[str, Parameters](), dict[str, Parameters](), lanes if trials else 1
     for name, stage in board.stages.items():
@@ -79,7 +86,8 @@ def lower(board: Board, stimulus: Stimulus, lanes: int = 1, watching: bool = Tru
             frozenset(key for key, value in given if not isinstance(value, float)),
         )
 
-    placed = placement(board.diagram, tuple((name, traits(name)) for name in laws), stimulus.channels, lanes, watching)
+    described = tuple((name, traits(name)) for name in laws)
+    placed = placement(board.diagram, described, stimulus.channels, lanes, watching, probes)
     image, plan = _Image(placed.plan), placed.plan
     for group, names in zip((*plan.integrators, *plan.groups), placed.members, strict=True):
         given = [laws[name] | stages[name] for name in names]

@@ -36,6 +36,7 @@ class Bank:
 
     outputs: NDArray  # (time, output, lane)
     weights: NDArray  # (kept time, weight, lane)
+    probed: NDArray  # (time, value or extreme, probe), with no lane.
     outcome: NDArray
     stop_time: NDArray
     roughness: NDArray  # With even steps, the mean estimate of their errors.
@@ -53,6 +54,7 @@ class Machine:
     """A board, or an array of `trials` of them, to be run `lanes` at a time.
 
     `points` (trial, coordinate) gives each trial its own level and mixing. The board is already at their ambient.
+    `probes` are more nodes to sample, on a single lane.
     """
 
     def __init__(
@@ -63,12 +65,14 @@ class Machine:
         trials: int = 1,
         watching: bool = True,
         points: Floats | None = None,
+        probes: tuple[str, ...] = (),
     ) -> None:
         self.factors = (
             None if points is None else design.space.factors(points, design.stimulus) / design.stimulus.factors
         )
         self.design, self.board, self.lanes = design, board, lanes
-        self.lowered = lower(accuracy.without_idle_slew_limits(design, board), design.stimulus, lanes, watching)
+        simplest = accuracy.without_idle_slew_limits(design, board)
+        self.lowered = lower(simplest, design.stimulus, lanes, watching, probes=probes)
         for node in board.diagram.filters:
             place = self.lowered.placement.places_of(node)
             self.lowered.view(self.lowered.image, "leeway")[place] = accuracy.leeway(design, board.diagram[node].rate)
@@ -95,6 +99,8 @@ class Machine:
         memory, (random, differences) = lowered.memory(first, dtype), _own_waves(stimulus, noises, lanes, dtype)
         outputs = self._room("outputs", (len(times), plan.outputs, lanes), dtype)
         weights = self._room("weights", (int(np.count_nonzero(keeps)), plan.weights, lanes), dtype)
+        probed = np.empty((len(times) + 1, 3, plan.probes), dtype)  # With a row for any steps after the last sample.
+        probed[:] = [[np.nan], [np.inf], [-np.inf]]
         entries = min(_MOST_LOGGED // (lanes * plan.weights) + 1, _LONGEST_LOG) if self.loop else 0
         log_times, log, times = (
             np.empty(entries),
@@ -117,7 +123,7 @@ class Machine:
                 clock,
                 noise.sequence() if plan.noisy else times,
             ),
-            *(times, keeps.astype(np.int64), outputs, weights, log_times, log, random, differences, factors),
+            *(times, keeps.astype(np.int64), outputs, weights, log_times, log, random, differences, factors, probed),
             int(_WORK_PER_CALL * plan.pack / len(plan.nodes) / (1 + lanes / 8)),
         )
         outcome, stop_time, roughness = (
@@ -140,7 +146,7 @@ class Machine:
         if state["credit"] < 0 and (outcome == at.RUNNING).any():
             raise accuracy.out_of_work("blocks", self.design, state["t"])
         progressed = roughness / max(state["estimates"], 1), int(state["steps"]), float(state["t"])
-        return Bank(outputs, weights, outcome, stop_time, *progressed, lowered, memory)
+        return Bank(outputs, weights, probed[:-1], outcome, stop_time, *progressed, lowered, memory)
 
     def _clock(self, dtype: DTypeLike, even_step: float, **others: Any) -> NDArray[np.void]:
         design, board, stimulus = self.design, self.board, self.design.stimulus

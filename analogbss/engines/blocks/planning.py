@@ -49,9 +49,14 @@ class Placement:
 
 @functools.lru_cache(maxsize=64)
 def placement(
-    diagram: Diagram, traits: tuple[tuple[str, Traits], ...], channels: int, lanes: int, watching: bool
+    diagram: Diagram,
+    traits: tuple[tuple[str, Traits], ...],
+    channels: int,
+    lanes: int,
+    watching: bool,
+    probes: tuple[str, ...] = (),
 ) -> Placement:
-    return _Planner(diagram, dict(traits), channels, lanes, watching).placement()
+    return _Planner(diagram, dict(traits), channels, lanes, watching).placement(probes)
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -110,7 +115,7 @@ class _Planner:
         self.table += rows
         return start
 
-    def placement(self) -> Placement:
+    def placement(self, probes: tuple[str, ...]) -> Placement:
         diagram, first_state = self.diagram, self.used
         members = [(*names, *names[-1:] * (-len(names) % self.pack)) for names in self.sets.values()]
         firsts = [self._take_rows(len(names)) for names in members]
@@ -151,6 +156,7 @@ class _Planner:
             "weights": self._tabled(weights),
             "feedback": self._tabled([row for _, row in feedback]),
             "paths": self._tabled([each for walk in walks for each in walk]),
+            "probes": self._tabled([self.rows[node] for node in probes]),
         }
         plan = Plan(
             lanes=self.lanes,
@@ -166,6 +172,7 @@ class _Planner:
             tables=tables,
             outputs=len(diagram.sampled),
             weights=len(weights),
+            probes=len(probes),
             feedback=feedback,
             paths=walks,
             loop_is_linear=not any(

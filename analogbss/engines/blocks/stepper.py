@@ -74,6 +74,7 @@ class _Stepper:
         # Each random wave, with the row of the table at which each lane's difference from its samples starts.
         self.random, self.differences = kernel.array_argument(INTEGER), kernel.array_argument(kind)
         self.factors = kernel.array_argument(kind)  # (wave, channel, lane): on the gains of the mixing.
+        self.probed = kernel.array_argument(kind)  # (sample, value or extreme, probe), of a single lane.
         self.most_steps, self.own_waves, self.own_gains = kernel.argument(), own_waves, own_gains
 
     def run(self) -> Number:
@@ -135,7 +136,11 @@ class _Stepper:
 
         with kernel.when(sampling):
             shown = frame.branch(kept=True)
-            evaluation(shown, clock.back1, lags.weights(h, clock.back1, clock.back1, clock.back2), None).outputs()
+            between = evaluation(shown, clock.back1, lags.weights(h, clock.back1, clock.back1, clock.back2), None)
+            between.outputs()
+            if plan.probes:
+                between.remaining()
+                self._copy(shown, "probes", plan.probes, self.probed, 3 * clock.sample + at.VALUE)
             self._sample(shown)
             loop.repeat_if(True)
         if plan.frames > 1:
@@ -150,6 +155,8 @@ class _Stepper:
         clock.step = maximum(self._next_step(h, error, restart), 0.1 * clock.instant)
         self._commit(frame, tuple(history), step, h, restart)
         clock.t = t
+        if plan.probes:
+            watch.envelope(frame, self.probed + clock.sample * (3 * plan.probes))
         if plan.feedback:
             self._log(loop, frame)
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from analogbss.engines.blocks import layout as at
 from analogbss.engines.blocks.memory import Frame
 from analogbss.jit.functions import any_lane, maximum, minimum, where
-from analogbss.jit.values import Number
+from analogbss.jit.values import Number, Pointer
 
 _MOST_UNROLLED = 24  # Packs.
 
@@ -27,6 +28,15 @@ def stretch(frame: Frame) -> None:
         value = frame.stored(k + frame.plan.nodes.start)
         memory.store("lowest", k, minimum(value, memory.load("lowest", k)))
         memory.store("highest", k, maximum(value, memory.load("highest", k)))
+
+
+def envelope(frame: Frame, room: Pointer) -> None:
+    """Widen each probe's extremes since the last sample, so that no peak is lost between two samples."""
+    plan, memory = frame.plan, frame.memory
+    for k in memory.kernel.range(0, plan.probes):
+        value = frame.stored(memory.table[k + plan.tables["probes"]], 1)
+        for slot, outer in ((at.LOWEST, minimum), (at.HIGHEST, maximum)):
+            room[k + slot * plan.probes] = outer(value, room[k + slot * plan.probes])
 
 
 def touching(frame: Frame, first_time: bool = False) -> Number:

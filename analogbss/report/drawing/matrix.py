@@ -14,15 +14,17 @@ from analogbss.circuit.diagram import ONE, Diagram
 from analogbss.circuit.polarity import INVERTED
 from analogbss.report.drawing.symbols import (
     CONTROLS,
+    SWITCH,
     Name,
     Pin,
     Symbol,
     form_of,
-    gain_text,
     label_of,
+    mark_of,
     number,
     output_port,
     returning,
+    shown_inputs,
     text_of,
 )
 
@@ -118,28 +120,36 @@ class _Families:
         symbol = Symbol(family, form_of(first), pins, letter, text_of(first), self.size(family), nodes)
         if steps:
             return replace(symbol, form="box", text=f"{letter}(·)", pins=tuple(replace(pin, gain="") for pin in pins))
-        if first.kind != "multiplier":
+        if first.kind not in ("multiplier", "modulator"):
             return symbol
+        if first.kind == "modulator":  # Its product is named too, since its pins do not say which entries meet.
+            return replace(symbol, text=f"± ({self._product(family)})")
         scaling = len(pins) == 2 and any(pin.tag for pin in pins)
         return symbol if scaling else replace(symbol, form="box", text=self._product(family), label="", note="")
 
     def _pins(self, blocks: Sequence[Block], inner: set[str]) -> tuple[Pin, ...]:
         uses: dict[str, list[tuple[Block, int]]] = defaultdict(list)
         for block in blocks:
-            for position, node in enumerate(block.inputs):
-                if node not in inner:
+            for position in shown_inputs(block):
+                if (node := block.inputs[position]) not in inner:
                     uses[self.of[node]].append((block, position))
-        return tuple(self._pin(source, used) for source, used in uses.items())
+        switches = dict.fromkeys(self.of[node] for block in blocks for node in block.switches)
+        return (
+            *(Pin(source, SWITCH, self.letter(source)) for source in switches),
+            *(self._pin(source, used) for source, used in uses.items()),
+        )
 
     def _pin(self, source: str, used: Sequence[tuple[Block, int]]) -> Pin:
         gains = sorted({block.gains[position] for block, position in used if block.gains})
-        gain = f"{number(gains[0], 2)}…{number(gains[-1], 2)}" if len(gains) > 1 else "".join(map(gain_text, gains))
+        marks = list(dict.fromkeys(mark_of(*use) for use in used))
+        ranged = len(marks) > 1 and len(gains) > 1
+        gain = f"{number(gains[0], 2)}…{number(gains[-1], 2)}" if ranged else ", ".join(filter(None, marks))
         driver = self.members[source][0]
         readers = [self.indices(block.name) for block, _ in used]
         diagonal = driver.name == ONE and all(len(indices) == 2 and len(set(indices)) == 1 for indices in readers)
         return Pin(
             source,
-            "" if used[0][0].kind == "shaper" and gain == "+" else gain,
+            "" if used[0][0].curve and gain == "+" else gain,
             "δᵢⱼ" if diagonal else self.letter(source) if driver.kind == "control" else "",
             any((block.inputs[k], block.name) in self.loops for block, k in used),
         )

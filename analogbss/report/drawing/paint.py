@@ -18,7 +18,7 @@ POINTS_PER_INCH = 72
 CLIPPING_FILL, CLIPPING_EDGE = "#F5C9A8", "#B34700"
 
 _ACROSS = np.linspace(-1, 1, 41)
-_CURVES = {
+CURVES = {
     "tanh": np.column_stack([_ACROSS, np.tanh(4 * _ACROSS)]),
     "sign": np.array([(-1, -1), (0, -1), (0, 1), (1, 1)]),
     "abs": np.array([(-1, 1), (0, -1), (1, 1)]),
@@ -58,7 +58,7 @@ def paint(drawing: Drawing, ax: Axes, clipping: Collection[str] = ()) -> None:
     weight = 1.2 if drawing.buses else 0.6
     strokes([[wire.start, wire.end] for wire in drawing.wires], weight)
     ports = ("input", "output")
-    heads = [_head(arrow) for body in drawing.bodies if body.symbol.form not in ports for arrow in body.arrows]
+    heads = [head_of(arrow) for body in drawing.bodies if body.symbol.form not in ports for arrow in body.arrows]
     turn = np.linspace(0, 2 * np.pi, 17)
     dot = (1 + weight) * np.column_stack([np.cos(turn), np.sin(turn)])
     ax.add_collection(PolyCollection([*heads, *(dot + point for point in drawing.junctions)], color="k", lw=0))
@@ -67,8 +67,8 @@ def paint(drawing: Drawing, ax: Axes, clipping: Collection[str] = ()) -> None:
     for body in drawing.bodies:
         _outline(body, ax, _clips(body, clipping), zoom)
         centre, form = np.array(body.box.centre), body.symbol.form
-        if form in _CURVES:
-            marks.append((centre + _CURVES[form] * (7, -4.5)).tolist())
+        if form in CURVES:
+            marks.append((centre + CURVES[form] * (7, -4.5)).tolist())
         elif form == "multiplier":
             marks += [[centre - corner, centre + corner] for corner in ((3, 3), (3, -3))]
         elif body.symbol.text:
@@ -91,7 +91,7 @@ def _with_key(drawing: Drawing, clipping: Collection[str]) -> Drawing:
     return replace(drawing, labels=(*drawing.labels, key))
 
 
-def _head(arrow: Segment) -> np.ndarray:
+def head_of(arrow: Segment) -> np.ndarray:
     along = np.sign(np.subtract(arrow.end, arrow.start))
     base, across = arrow.end - 4.5 * along, 1.9 * along[::-1]
     return np.array([arrow.end, base + across, base - across])

@@ -19,6 +19,8 @@ MOST_WIRED_INTEGRATORS = 4
 CONTROLS = {ONE: "1", ANNEAL: "η(t)/η"}
 
 _OUTLINES: tuple[Form, ...] = ("input", "multiplier", "summer", "integrator")
+_ROLES = {"divider": ("a", "b"), "modulator": ("", "sign")}
+SWITCH = "if"
 _INDEXED = re.compile(r"([a-z_]+?)_?(\d+(?:_\d+)*)(_.*)?")
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
@@ -87,6 +89,18 @@ def gain_text(gain: float) -> str:
     return {1.0: "+", -1.0: "−"}.get(gain) or number(gain)
 
 
+def mark_of(block: Block, position: int) -> str:
+    """What is written above an input: its gain, or its role where the inputs cannot be swapped."""
+    if block.kind in _ROLES:
+        return _ROLES[block.kind][position]
+    return gain_text(block.gains[position]) if block.gains and block.kind != "detector" else ""
+
+
+def shown_inputs(block: Block) -> range:
+    """A detector's first input is its own output, which is inside its symbol."""
+    return range(block.kind == "detector", len(block.inputs))
+
+
 def form_of(block: Block) -> Form:
     """A kind that has no outline of its own is a box with its text."""
     return block.curve or next((form for form in _OUTLINES if form == block.kind), "box")
@@ -127,11 +141,11 @@ def signal_symbols(diagram: Diagram, only: Iterable[str] | None = None) -> list[
 
     def pin(block: Block, position: int) -> Pin:
         if position < 0:
-            return Pin(block.switches[position], "if", label_of(block.switches[position]))
+            return Pin(block.switches[position], SWITCH, label_of(block.switches[position]))
         source = diagram[block.inputs[position]]
         returns, outside = (source.name, block.name) in loops, source.name not in chosen
         named = source.kind == "control" or (source.kind == "integrator" and (outside or (crowded and returns)))
-        gain = gain_text(block.gains[position]) if block.gains and block.kind != "detector" else ""
+        gain = mark_of(block, position)
         return Pin(
             source.name,
             "" if block.curve and gain == "+" else gain,
@@ -143,11 +157,7 @@ def signal_symbols(diagram: Diagram, only: Iterable[str] | None = None) -> list[
         Symbol(
             block.name,
             form_of(block),
-            tuple(
-                pin(block, position)
-                for position in range(-len(block.switches), len(block.inputs))
-                if position < 0 or block.inputs[position] != block.name or block.kind != "detector"
-            ),
+            tuple(pin(block, position) for position in (*range(-len(block.switches), 0), *shown_inputs(block))),
             label_of(block.name),
             text_of(block),
             nodes=(block.name,),

@@ -5,6 +5,7 @@ A link is followed. A pipe or a device is written to, and is never replaced or r
 
 import csv
 import errno
+import io
 import math
 import os
 import shutil
@@ -235,9 +236,18 @@ def write_text(path: Path, text: str) -> None:
 
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_cell, header))
-        writer.writerows(map(_cell, row) for row in rows)
+        _print_csv(file, header, rows)
+
+
+def csv_text(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    _print_csv(text := io.StringIO(), header, rows)
+    return text.getvalue()
+
+
+def _print_csv(file: io.TextIOBase, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(_cell, header))
+    writer.writerows(map(_cell, row) for row in rows)
 
 
 def _cell(value: object) -> object:

@@ -17,7 +17,7 @@ from analogbss.signals.waves import Floats
 FIRST_TO_CLIP = 4  # How many nodes a failing check probes by itself.
 MOST_NODES = 1000
 
-_SPANS = 300  # Of an envelope.
+_SPANS = 60, 300  # The fewest and the most in an envelope. Between those, each holds a cycle of the slowest wave.
 _PERIODS, _PER_PERIOD = 12, 40  # Of a close look, in the stimulus's fastest time scale.
 _MOST_LOOKS = 24
 _MOST_SPICE_VALUES = 4_000_000
@@ -28,16 +28,21 @@ class Waveform:
     """One node, in volts. `volts` is a close look at the times `t`, about the time `around`.
 
     That is its own first contact with a rail; or else the first of any node; or else the end of the run.
-    `lowest` and `highest` are its extremes in each of the spans of the run that end at the times `ends`.
+    `lowest` and `highest` are its extremes in each span of the run between two `edges`.
     """
 
     span: NodeRange
     around: float
     t: Floats = field(repr=False)
     volts: Floats = field(repr=False)
-    ends: Floats = field(repr=False)
+    edges: Floats = field(repr=False)
     lowest: Floats = field(repr=False)
     highest: Floats = field(repr=False)
+
+    @property
+    def stairs(self) -> tuple[Floats, Floats, Floats]:
+        """The envelope as lines: the times, the lowest and the highest."""
+        return self.edges.repeat(2)[1:-1], self.lowest.repeat(2), self.highest.repeat(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,17 +73,18 @@ def waveforms_of(run: Trace) -> Waveforms:
         return Waveforms(run, {}, np.empty(0), np.empty((0, len(outputs))))
     contacts = {span.node: min(span.first_time or 0.0, end) for span in run.saturation[:_MOST_LOOKS]}
     looks = {when: _look(when, run.design.stimulus.period, end) for when in (*contacts.values(), end)}
-    edges = np.linspace(0, end, _SPANS + 1)
+    periods = [wave.period for wave in run.design.stimulus.waves if math.isfinite(wave.period)]
+    edges = np.linspace(0, end, int(np.clip(end / max(periods, default=end), *_SPANS)) + 1)
     t, volts, lowest, highest = _scan(run, np.unique(np.concatenate([edges, *looks.values()])), nodes)
     starts = np.unique(np.append(0, np.searchsorted(t, edges[1:-1], "right")))
     starts = starts[starts < len(t)]
-    ends = t[np.append(starts[1:], len(t)) - 1]
+    edges = np.append(0, t[np.append(starts[1:], len(t)) - 1])
     lowest, highest = np.minimum.reduceat(lowest, starts), np.maximum.reduceat(highest, starts)
     rows = {when: np.flatnonzero(np.isin(t, times)) for when, times in looks.items()}
     found, usual = {}, next(iter(contacts.values()), end)
     for k, node in enumerate(nodes):
         here = rows[around := contacts.get(node, usual)]
-        found[node] = Waveform(run.nodes[node], around, t[here], volts[here, k], ends, lowest[:, k], highest[:, k])
+        found[node] = Waveform(run.nodes[node], around, t[here], volts[here, k], edges, lowest[:, k], highest[:, k])
     ending = [volts[rows[end], nodes.index(node)] / run.nodes[node].scale for node in outputs]
     return Waveforms(run, found, t[rows[end]], np.column_stack(ending))
 

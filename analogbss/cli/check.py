@@ -40,7 +40,7 @@ def check(
         )
         _ = verdict.level_range
         if out:
-            outputs.write_check(verdict, out)
+            outputs.write_check(verdict, out, common.name_of(design))
     if as_json:
         common.print_json(verdict.to_json())
     else:

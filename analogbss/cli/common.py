@@ -105,7 +105,7 @@ def batch_folder() -> Path:
 
 def say_written(paths: Iterable[Path | None]) -> None:
     if names := [str(path) for path in paths if path]:
-        print(f"Wrote {' and '.join(names)}.")
+        print(f"Wrote {' and '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}.")
 
 
 def print_listing(descriptions: Mapping[str, str]) -> None:

@@ -4,12 +4,13 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from analogbss import files
 from analogbss.cli import common
 
 
 def compare(
     design: common.DesignName,
-    out: Annotated[Path | None, Option(metavar="DIR", file_okay=False, help="Write a plot and CSV here.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", file_okay=False, help="Write a page and CSV here.")] = None,
     steps: Annotated[
         list[str] | None, Option("--step", metavar="T", help="Try this step in place of the ladder. Repeatable.")
     ] = None,
@@ -25,11 +26,14 @@ def compare(
         from analogbss.analysis.compare import compare
         from analogbss.report import compare as report
 
-        folders = ((out, report.COMPARISON_FILES), (vectors, report.VECTOR_FILES))
+        folders = ((out, (*report.COMPARISON_FILES, "compare.html")), (vectors, report.VECTOR_FILES))
         written = [folder / name for folder, names in folders if folder for name in names]
         result = compare(common.load_design(design, settings, written), steps)
         if out:
+            from analogbss.report.page.studies import comparison_html
+
             report.write_comparison(result, out)
+            files.write_text(out / "compare.html", comparison_html(result, common.name_of(design)))
         if vectors:
             report.write_vectors(result.vectors(vector_count), vectors)
     if as_json:

@@ -1,7 +1,9 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from analogbss import files
 from analogbss.cli import common
 
 
@@ -13,7 +15,9 @@ def montecarlo(
     scheduler: common.Scheduler = None,
     confirm: Annotated[int, typer.Option(metavar="K", min=0, help="Rerun the K worst trials in ngspice.")] = 0,
     level: common.Level = "behavioral",
-    out: common.TableAndPlot = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a CSV, a plot and a page here; or name the CSV itself.")
+    ] = None,
     at: common.At = None,
     settings: common.Settings = None,
     as_json: common.AsJson = False,
@@ -24,6 +28,8 @@ def montecarlo(
         from analogbss.report import montecarlo as report
 
         paths = common.table_and_plot(out, report.FILES)
+        if out and paths:
+            paths.append(out.with_suffix(".html") if paths[0] == out else out / "montecarlo.html")
         loaded, keep, level = common.load_design(design, settings, paths), common.batch_folder(), level.lower()
         result = montecarlo(
             loaded,
@@ -37,7 +43,10 @@ def montecarlo(
             at=common.point_of(at),
         )
         if paths:
-            report.write_montecarlo(result, *paths)
+            from analogbss.report.page.studies import montecarlo_html
+
+            report.write_montecarlo(result, *paths[:-1])
+            files.write_text(paths[-1], montecarlo_html(result, common.name_of(design)))
     if as_json:
         common.print_json(result.to_json())
     else:

@@ -18,7 +18,7 @@ def optimize(
         list[str] | None, typer.Option(metavar="KEY=A,B,C", help="Try these values of a key, or KEY=LOWEST:HIGHEST.")
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the design here, and a plot beside it.")
+        Path | None, typer.Option(metavar="FILE", help="Write the design here, and a plot and a page beside it.")
     ] = None,
     spice: Annotated[bool, typer.Option(help="Confirm one board of the winner in ngspice.")] = True,
     seed: common.Seed = None,

@@ -30,14 +30,14 @@ def comparison_text(result: Comparison) -> Group:
     round_steps = [rung for rung in result.steps if f"{rung.step:.1e}"[:3] in ("1.0", "2.0", "5.0")]
     steps = [rung for rung in result.steps if len(result.steps) < 16 or rung in round_steps or rung.step in notable]
     return paragraphs(
-        _rung_table("step", steps),
-        _rung_table("bits", result.words[-_WORDS_SHOWN:]) if result.words else None,
+        rung_table("step", steps),
+        rung_table("bits", result.words[-_WORDS_SHOWN:]) if result.words else None,
         "\n".join(f"Note: {note}" for note in result.notes),
         "\n".join(_conclusions(result)),
     )
 
 
-def _rung_table(title: str, rungs: Sequence[DiscreteRun]) -> Table:
+def rung_table(title: str, rungs: Sequence[DiscreteRun]) -> Table:
     names = list(dict.fromkeys(name for rung in rungs for name in rung.figures))[:1]
     rows = [
         [

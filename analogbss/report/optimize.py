@@ -100,21 +100,23 @@ def plot_front(result: Optimum, ax: "Axes") -> None:
 
 
 def files_for(out: Path) -> list[Path]:
-    """The design; its name if it misses the target, so that it cannot pass for a result; and the plot."""
-    return [out, out.with_suffix(".nearest.toml"), out.with_suffix(".png")]
+    """The design; its name if it misses the target, so that it cannot pass for a result; the plot; and the page."""
+    return [out, out.with_suffix(".nearest.toml"), out.with_suffix(".png"), out.with_suffix(".html")]
 
 
 @files.together()
 def write_optimum(result: Optimum, source: str | Path, given: Mapping[str, Any], out: Path) -> list[Path]:
     """`source` is the design file that was loaded, with the changes `given`."""
     from analogbss.report import style
+    from analogbss.report.page.studies import optimum_html
 
-    passed, nearest, picture = files_for(out)
-    files.claim([passed, nearest, picture], result.original.files)
+    passed, nearest, picture, page = files_for(out)
+    files.claim([passed, nearest, picture, page], result.original.files)
     design = passed if result.passed else nearest
     files.write_text(design, edited(source, [given, result.best.changes], out.parent))
     with style.styled():
         figure = style.new_figure(style.ONE_COLUMN, 2.6)
         plot_front(result, figure.subplots())
     style.save(figure, picture)
-    return [design, picture]
+    files.write_text(page, optimum_html(result, Path(source).name.removesuffix(".toml")))
+    return [design, picture, page]

@@ -44,26 +44,31 @@ def check_files(folder: Path) -> list[Path]:
     """Every file that `write_check` may write or remove."""
     return [
         *(path for engine in CHECKED for path in trace_files(folder / f"{engine}.csv")),
-        *(folder / name for name in ("netlist.cir", "check.png", "check.json", "parts.csv", "report.html")),
+        *(
+            folder / name
+            for name in ("netlist.cir", "check.png", "probes.png", "check.json", "parts.csv", "report.html")
+        ),
     ]
 
 
 @files.together()
-def write_check(verdict: Verdict, folder: Path) -> None:
-    from analogbss.engines.spice import deck_of
+def write_check(verdict: Verdict, folder: Path, name: str | None = None) -> None:
+    """`name` is what the page calls the design."""
     from analogbss.hardware.parts_list import parts_list
-    from analogbss.report import page, plots, style
+    from analogbss.report import page, plots, probes, style
+    from analogbss.report.page.check import checked_deck
     from analogbss.report.parts_list import write_parts_list
 
     files.claim(check_files(folder), verdict.design.files)
     for engine, trace in verdict.engines.items():
         if trace:
             write_trace(trace, folder / f"{engine}.csv")
-    driven = next(trace.design for trace in verdict.engines.values() if trace)
-    deck_of(driven, verdict.board, verdict.level).save(folder / "netlist.cir")
-    picture = style.encoded(plots.check_figure(verdict), ".png")
-    files.write_bytes(folder / "check.png", picture)
+    deck = checked_deck(verdict)
+    deck.save(folder / "netlist.cir")
+    style.save(plots.check_figure(verdict), folder / "check.png")
+    if verdict.clipping and verdict.waveforms.nodes:
+        style.save(probes.probes_figure(verdict), folder / "probes.png")
     files.write_text(folder / "check.json", json.dumps(verdict.to_json(), indent=1) + "\n")
     parts = parts_list(verdict.design)
     write_parts_list(parts, folder / "parts.csv")
-    files.write_text(folder / "report.html", page.report_html(verdict, picture, parts))
+    files.write_text(folder / "report.html", page.report_html(verdict, name=name, parts=parts, deck=deck))

@@ -13,7 +13,7 @@ from analogbss import progress
 def test_check_and_its_report(command, ngspice):
     status, out, _ = command("check", "recurrent", "--out", "report")
     assert (status, "PASS" in out) == (0, True)
-    assert "data:image/svg" in Path("report/report.html").read_text(encoding="utf-8")
+    assert "<svg" in Path("report/report.html").read_text(encoding="utf-8")
 
 
 def test_a_figure_in_every_format(command):

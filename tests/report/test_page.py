@@ -1,6 +1,5 @@
 import csv
 import html
-import json
 import os
 import re
 import shutil
@@ -10,43 +9,44 @@ import numpy as np
 import pytest
 
 import analogbss as ab
+from analogbss.quantities import parse, show
 from analogbss.report import notebook, outputs, page, plots, style
+from analogbss.report.page import spec, studies
+from tests.report.browser import Browser
 
-DESCRIPTION = "<script>document.title = 'ran'</script> $x_1$ & " + "unbroken" * 20
-SECTIONS = ["verdict", "findings", "drawing", "headroom", "waveforms", "agreement", "parts", "design", "provenance"]
-WIDTHS = (1280, 360)
+DESCRIPTION = "</script><script>document.title = 'ran'</script> $x_1$ & " + "unbroken" * 20
+SECTIONS = ["verdict", "findings", "figures", "drawing", "probe", "headroom", "waveforms", "agreement", "parts"]
+SECTIONS += ["design", "provenance"]
+WIDTHS = (1280, 390)
+OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
+CLOSE = 'document.querySelector("#probed figure")'
 
-# Shows the report in a frame of each width, and writes down what the browser made of it.
-PROBE = """<!DOCTYPE html><body>%s<pre id="seen"></pre><script>
-onload = () => seen.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
-  const page = frame.contentDocument, all = query => [...page.querySelectorAll(query)];
-  return {
-    width: frame.contentWindow.innerWidth,
-    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
-    scripts: page.scripts.length,
-    fetched: frame.contentWindow.performance.getEntriesByType("resource").length,
-    images: all("img").map(image => image.naturalWidth && image.clientWidth),
-    sections: all("header, section").map(part => [part.id, part.getBoundingClientRect().top]),
-    text: page.body.innerText,
-  };
-}));
-</script>"""
+
+def eight_channels():
+    sources = [{"kind": "sine", "frequency": 100 + 37 * k} for k in range(8)]
+    hardware = {"parts": "rails", "scale": {"node": {"wx7_7": 9}}}
+    mixing = {"matrix": (np.eye(8) + 0.1).tolist()}
+    return ab.Design(duration="50ms", network={"rule": "feedforward"}, source=sources, mixing=mixing, hardware=hardware)
+
+
+CLIPPING = {
+    "wx1_1": lambda: ab.load("saturation", {"duration": "150ms"}),
+    "f1": lambda: ab.load("recurrent", {"duration": "100ms", "hardware.scale": {"node": {"f1": 4}}}),
+    "wx7_7": eight_channels,
+    "hybrid": lambda: ab.load(
+        "hybrid", {"duration": "60ms", "hardware.parts": "rails", "hardware.scale": {"signal": 1}}
+    ),
+}
 
 
 @pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
+def browser(tmp_path_factory):
     program = shutil.which("chromium")
     if program is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
-    quiet = "gpu quic background-networking component-update sync"
-    flags = ["--headless", "--no-first-run", *(f"--disable-{feature}" for feature in quiet.split())]
-    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-
-    def run(action, path):
-        command = [program, *flags, f"--user-data-dir={tmp_path_factory.mktemp('profile')}", action, path.as_uri()]
-        return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
-
-    return run
+    browser = Browser(program, tmp_path_factory.mktemp("browser"))
+    yield browser
+    browser.close()
 
 
 @pytest.fixture(scope="module")
@@ -69,42 +69,141 @@ def folder(recorded, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def seen(chromium, folder, tmp_path_factory):
-    report = html.escape((folder / "report.html").read_text(encoding="utf-8"))
-    probe = tmp_path_factory.mktemp("probe") / "probe.html"
-    frames = "".join(f'<iframe width="{width}" height="700" srcdoc="{report}"></iframe>' for width in WIDTHS)
-    probe.write_text(PROBE % frames, encoding="utf-8-sig")
-    found = re.search(r'<pre id="seen">(.*?)</pre>', chromium("--dump-dom", probe), re.S)
-    return {frame["width"]: frame for frame in json.loads(html.unescape(found[1]))}
+def seen(browser, folder):
+    browser.open(folder / "report.html", WIDTHS[1])
+    return {
+        "text": browser.value("document.body.innerText"),
+        "title": browser.value("document.title"),
+        "overflow": browser.value(OVERFLOW),
+        "sections": browser.value('[...document.querySelectorAll("header, section")].map(part => part.id)'),
+        "troubles": browser.troubles(),
+        "saved": {name: browser.save(name) for name in ("parts.csv", "design.toml")},
+        "pdf": browser.pdf(),
+        "printed": browser.value('[...document.querySelectorAll(".printed")].map(copy => copy.firstChild.width)'),
+    }
 
 
-@pytest.mark.parametrize("width", WIDTHS)
-def test_the_page_fits_and_its_pictures_stay_legible(seen, width):
-    frame = seen[width]
-    assert frame["overflow"] == 0
-    assert len(frame["images"]) == 2
-    assert min(frame["images"]) > 550
-    assert [name for name, _ in sorted(frame["sections"], key=lambda section: section[1])] == SECTIONS
-    assert frame["text"].startswith("FAIL")
+def screen_place(browser, x, y):
+    """Of a point of the node's close plot."""
+    return browser.value(f"""(({{view}}) => {{
+        const box = view.canvas_view.el.getBoundingClientRect(), {{x_scale, y_scale}} = view.frame;
+        return [box.left + x_scale.compute({x}), box.top + y_scale.compute({y})];
+    }})({CLOSE})""")
+
+
+@pytest.mark.parametrize("case", CLIPPING)
+def test_a_click_on_the_clipped_node_finds_it_at_its_rail_when_the_verdict_says(browser, case, tmp_path):
+    design = CLIPPING[case]()
+    verdict = ab.check(design.changed({"spec.lasts": design.duration}), spice=False)
+    run = verdict.engines["blocks"]
+    first = run.saturation[0]
+    assert case in (first.node, "hybrid")
+    assert case != "f1" or len(run.saturation) == 1
+    assert first.node in run.columns()
+    (path := tmp_path / "report.html").write_text(page.report_html(verdict, name=case), encoding="utf-8")
+    assert case == "wx7_7" or path.stat().st_size < 1.5e6
+    message = next(finding.message for finding in verdict.findings if finding.kind == "saturation")
+    when = re.search(r"rail at (\S+ \S+)", message)[1]
+
+    browser.open(path, WIDTHS[0])
+    for width in WIDTHS:
+        browser.resize(width)
+        browser.value("scrollTo(0, 0)")
+        browser.settle()
+        assert browser.value(OVERFLOW) == 0
+        assert browser.value('byId("remedy").getBoundingClientRect().bottom < innerHeight')
+        assert f"{first.node} is the first node to reach a rail, at {when}" in browser.value(
+            "byId('verdict').innerText"
+        )
+
+        browser.click("#headroom tbody tr:last-child")
+        assert browser.value(f"{CLOSE}.curves[0].name") == browser.value("all('#headroom tr').at(-1).dataset.nodes")
+        assert browser.value(f"{CLOSE}.curves[0].name") != first.node
+        browser.click("svg .first .body")
+        curve = browser.value(f"{CLOSE}.curves[0]")
+        at_rail = np.flatnonzero(np.abs(curve["y"]) >= 0.9999 * first.rails[1])
+        contact = curve["x"][at_rail[0]], curve["y"][at_rail[0]]
+        assert curve["name"] == first.node
+        assert contact[0] / 1e3 == pytest.approx(parse(when, "s"), rel=6e-3)
+
+        browser.mouse("Moved", *screen_place(browser, *contact), button="none")
+        name, volts = re.match(r"(.*): (\S+) V", browser.value(f"{CLOSE}.querySelector('output').innerText")).groups()
+        assert (name, abs(float(volts))) == (first.node, pytest.approx(first.rails[1], rel=0.02))
+        assert browser.save("netlist.cir") == str(ab.netlist(verdict.design))
+    assert browser.troubles() == []
+
+
+def test_plots_zoom_and_nodes_can_be_found(browser, folder, recorded):
+    browser.open(folder / "report.html", WIDTHS[0])
+    span = f"(range => range.end - range.start)({CLOSE}.view.model.x_range)"
+    whole = browser.value(span)
+    browser.click('#probed [title="Zoom in"]')
+    assert browser.value(span) == pytest.approx(whole / 2)
+    browser.click('#probed [title="Show all"]')
+    assert browser.value(span) == pytest.approx(whole)
+    t = browser.value(f"{CLOSE}.curves[0].x")
+    for kind, k, volts in (("Pressed", 100, 5), ("Moved", 150, 0), ("Moved", 200, -5), ("Released", 200, -5)):
+        browser.mouse(kind, *screen_place(browser, t[k], volts))
+    browser.settle()
+    assert browser.value(span) == pytest.approx(t[200] - t[100], rel=0.05)
+
+    browser.click("#find")
+    browser.call("Input.insertText", text="wx1_2")
+    assert browser.value("all('svg .found').map(block => block.dataset.nodes)") == ["wx1_2"]
+    assert "wx₁₂" in browser.value("all('svg text').map(label => label.textContent)")
+
+
+def test_the_other_commands_have_pages(browser, tmp_path):
+    design = ab.load("recurrent", {"duration": 0.2, "spec.lasts": 0.2, "hardware.multiplier.offset": {"sigma": "2mV"}})
+    trials = ab.montecarlo(design, 64, workers=1)
+    steps = ab.compare(design.changed({"duration": 0.02}), ["10us", "20us"])
+    for source, words in (
+        (studies.montecarlo_html(trials, "<b>mine"), f"{trials.yield_:.1%} of 64 boards"),
+        (studies.comparison_html(steps, "<b>mine"), show(steps.steps[0].step, "s")),
+    ):
+        (path := tmp_path / "page.html").write_text(source, encoding="utf-8")
+        browser.open(path, WIDTHS[1])
+        text = browser.value("document.body.innerText")
+        assert text.startswith("<b>mine") and words in text
+        assert browser.value("all('figure').filter(figure => figure.view).length") > 0
+        assert (browser.value(OVERFLOW), browser.troubles()) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("example", "figures", "limit", "margin"),
+    [
+        ("recurrent", {"separation_db": 23.0}, "separation of at least 20 dB", "3.0 dB to spare"),
+        ("hopfield-adc", {"wrong": 0.1, "error": 0.75}, "error of at most 0.5", "0.25 short"),
+    ],
+)
+def test_the_spec_is_the_one_that_is_judged(example, figures, limit, margin):
+    found = spec.limit_of(ab.load(example), figures)
+    assert (str(found), found.margin(figures[found.figure])) == (limit, margin)
+
+
+def test_the_page_fits_and_starts_with_the_verdict(seen):
+    assert (seen["overflow"], seen["sections"]) == (0, SECTIONS)
+    assert seen["text"].split()[:4] == ["The", "feedforward", "network", "FAIL"]
+    assert seen["text"].index(DESCRIPTION) > seen["text"].index("Parts list")
 
 
 def test_users_text_stays_text_in_the_browser(seen):
-    frame = seen[WIDTHS[0]]
-    assert frame["scripts"] == 0
-    for text in (DESCRIPTION, "x₁\t<script>", "x₂\t$x_1$", "&lt;$a_1$.csv"):
-        assert text in frame["text"]
+    assert seen["title"].startswith("FAIL")
+    for text in (DESCRIPTION, "x1\t<script>", "x2\t$x_1$", "&lt;$a_1$.csv"):
+        assert text in seen["text"]
 
 
 def test_the_page_needs_nothing_else(seen, folder):
-    assert [frame["fetched"] for frame in seen.values()] == [0, 0]
+    assert seen["troubles"] == []
     source = (folder / "report.html").read_text(encoding="utf-8")
     assert set(re.findall(r'(?:src|href)="(\w+)', source)) == {"data"}
     assert not re.search(r"url\(|@import", source)
-    assert str(folder.parent) not in source
+    assert str(folder.parent) not in source + seen["saved"]["design.toml"]
+    assert seen["saved"]["parts.csv"] == (folder / "parts.csv").read_text(encoding="utf-8")
 
 
 def test_the_page_says_what_the_verdict_does(seen, recorded):
-    text = seen[WIDTHS[0]]["text"]
+    text = seen["text"]
     assert recorded.findings
     for sentence in (*(finding.message for finding in recorded.findings), *recorded.notes):
         assert sentence.replace("`", "") in text
@@ -118,12 +217,12 @@ def test_the_page_and_the_csv_count_the_diagrams_multipliers(seen, folder, recor
     count = len(recorded.design.diagram.of_kind("multiplier"))
     with (folder / "parts.csv").open(encoding="utf-8", newline="") as file:
         assert sum(int(row["count"]) for row in csv.DictReader(file) if row["kind"] == "multiplier") == count
-    assert re.search(rf"\nmultiplier\t+{count}\t", seen[WIDTHS[0]]["text"])
+    assert re.search(rf"\nmultiplier\t+{count}\t", seen["text"])
 
 
-def test_it_prints_on_a_few_pages(chromium, folder, tmp_path):
-    chromium(f"--print-to-pdf={tmp_path / 'report.pdf'}", folder / "report.html")
-    assert 2 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "report.pdf").read_bytes())) <= 6
+def test_it_prints_on_a_few_pages_with_its_plots(seen):
+    assert 2 <= len(re.findall(rb"/Type /Page\b", seen["pdf"])) <= 7
+    assert len(seen["printed"]) == 5 and min(seen["printed"]) > 300
 
 
 def test_two_reports_have_the_same_bytes(recorded, folder):

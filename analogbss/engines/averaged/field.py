@@ -76,7 +76,8 @@ class Field:
 
     def probed(self, t: Floats, states: Floats, nodes: tuple[str, ...]) -> dict[str, Floats]:
         """Any nodes, in the same way."""
-        circuit, gates = Circuit(self.board, self.stimulus, nodes), np.ones(len(t))
+        circuit = Circuit(self.board, self.stimulus, nodes)
+        gates: Floats = np.ones(len(t))
         if ANNEAL in self.board.diagram.by_name:  # No output depends on it, but other nodes do.
             gates = self.stimulus.wave_values(t)[:, len(self.stimulus.waves)].round(_GATE_DIGITS)
         volts = np.empty((len(t), len(nodes)))

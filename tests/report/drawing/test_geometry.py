@@ -129,6 +129,15 @@ def read_back(drawing):
     return found
 
 
+BOXES = {"detector": ("peak", [""] * 8), "divider": ("a÷b", "ab"), "modulator": ("±", ["", "sign"])}
+
+
+def test_the_matrix_view_shows_switches_and_hides_a_detectors_own_loop():
+    symbols = [body.symbol for body in drawing_of(ab.load("two-microphones"), "matrix").bodies]
+    marks = {symbol.label: [pin.gain for pin in symbol.pins] for symbol in symbols}
+    assert (marks["W"], marks["envelope"], marks["agc"]) == (["if", "if", "+"], [""], ["a", "b"])
+
+
 def value_of(text):
     return {"": 1, "+": 1, "−": -1}.get(text) or float(text.replace("−", "-"))
 
@@ -143,6 +152,13 @@ def test_the_signal_view_is_its_diagram(name):
         if block.kind == "control":
             continue
         form, text, inputs = found.pop((label_of(block.name), False))
+        for switch in block.switches:
+            assert inputs.pop((label_of(switch), "if")) == 1
+        if block.kind in BOXES:
+            wanted, marks = BOXES[block.kind]
+            sources = [label_of(node) for node in block.inputs if node != block.name]
+            assert (form, text, inputs) == ("box", wanted, Counter(zip(sources, marks, strict=False)))
+            continue
         assert form == (block.curve or block.kind)
         expected = sorted(zip(map(label_of, block.inputs), block.gains or (1, 1), strict=False))
         read = sorted((source, value_of(gain)) for source, gain in inputs.elements())

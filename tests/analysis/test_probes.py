@@ -5,7 +5,7 @@ import analogbss as ab
 from analogbss.analysis.waveforms import waveforms_of
 from analogbss.errors import InputError
 
-SHORT = {"duration": "60ms"}
+SHORT = {"duration": "40ms"}
 LOUD = {"hardware.scale": {"weight": 4}}
 
 
@@ -43,6 +43,14 @@ def test_an_equation_has_its_outputs_and_no_blocks():
         ab.simulate(design, "ode", probes=["wx1_1"])
     with pytest.raises(InputError, match="Did you mean wx1_1"):
         ab.simulate(design, probes=["wx1_1_"])
+
+
+def test_a_check_shows_a_node_that_clips_only_after_the_run():
+    verdict = ab.check(ab.load("saturation", SHORT), spice=False, probes=["y1", "f1"])
+    assert [list(verdict.engines[engine].probes) for engine in ("ode", "blocks")] == [["y1"], ["y1", "f1"]]
+    found = next(iter(verdict.waveforms.nodes.values()))
+    assert (found.span.node, found.around) == ("wx1_1", pytest.approx(0.115, abs=1e-3))
+    assert found.volts.min() == pytest.approx(-10)
 
 
 @pytest.mark.parametrize("engine", ["blocks", "spice"])

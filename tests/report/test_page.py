@@ -33,9 +33,7 @@ CLIPPING = {
     "wx1_1": lambda: ab.load("saturation", {"duration": "150ms"}),
     "f1": lambda: ab.load("recurrent", {"duration": "100ms", "hardware.scale": {"node": {"f1": 4}}}),
     "wx7_7": eight_channels,
-    "hybrid": lambda: ab.load(
-        "hybrid", {"duration": "60ms", "hardware.parts": "rails", "hardware.scale": {"signal": 1}}
-    ),
+    "hybrid": lambda: ab.load("hybrid", {"duration": "60ms", "hardware.scale": {"signal": 1, "node": {"wg1_1": 2.5}}}),
 }
 
 
@@ -133,8 +131,9 @@ def test_a_click_on_the_clipped_node_finds_it_at_its_rail_when_the_verdict_says(
     assert browser.troubles() == []
 
 
-def test_plots_zoom_and_nodes_can_be_found(browser, folder, recorded):
-    browser.open(folder / "report.html", WIDTHS[0])
+def test_plots_zoom_and_nodes_can_be_found(browser, folder, seen):
+    if browser.value("location.href") != (folder / "report.html").as_uri():
+        browser.open(folder / "report.html", WIDTHS[1])
     span = f"(range => range.end - range.start)({CLOSE}.view.model.x_range)"
     whole = browser.value(span)
     browser.click('#probed [title="Zoom in"]')

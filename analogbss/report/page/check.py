@@ -7,6 +7,7 @@ from importlib.metadata import version
 from analogbss import files
 from analogbss.analysis.check import Verdict
 from analogbss.analysis.remedies import setting
+from analogbss.design.conditions import described
 from analogbss.design.design import Design
 from analogbss.design.storage import to_toml
 from analogbss.engines.spice import deck_of
@@ -41,6 +42,7 @@ def report_html(
         "verdict": verdict,
         "design": design,
         "run": run,
+        "point": described(run.design.space.at(run.design.point(verdict.trial))) if run.design.varied else "",
         "plotted": waveforms.nodes,
         "first": run.saturation[0] if run.saturation else None,
         "seconds": lambda time: show(time, "s"),
@@ -76,11 +78,13 @@ def versions(verdict: Verdict) -> dict[str, str]:
 
 
 def _remedy(verdict: Verdict) -> str:
-    """The sentence with which a finding ends: that of the clipping if it has a remedy, or else of any that has."""
-    for finding in sorted(verdict.findings, key=lambda each: each.kind != "saturation"):
+    """The sentence that offers one for the finding that heads the page; or else for the first that has one."""
+    ranked = sorted(verdict.findings, key=lambda each: each.kind != "saturation")
+    for finding in ranked:
         if finding.remedy:
             change = setting(dict(finding.remedy))
-            return change + finding.message.partition(change)[2]
+            other = f"None was found for {ranked[0].kind}. For {finding.kind}: " * (finding is not ranked[0])
+            return other + change + finding.message.partition(change)[2]
     return "None was found."
 
 
@@ -93,7 +97,7 @@ def _spec(verdict: Verdict) -> str:
     figures = traces[0].figures if traces else {"separation_db": 0.0} if design.network.separates else {}
     if not (limit := limit_of(design, figures)):
         return "No run gave a score."
-    wanted = f"{str(limit).capitalize().replace(' db', ' dB')}, until {show(design.lasts, 's')}."
+    wanted = f"{str(limit)[0].upper()}{str(limit)[1:]}, until {show(design.lasts, 's')}."
     if not (boards := [trace for trace in traces if trace.board]):
         return f"{wanted} The board gave no score."
     worst = min(boards, key=lambda trace: trace.figures[limit.figure] * (1 if limit.floor else -1))

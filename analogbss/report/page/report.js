@@ -24,27 +24,26 @@ function find(typed) {
   return (exact ?? rows[0])?.dataset.nodes;
 }
 
+// Gives the promise of the first node's plots.
 function explore(data) {
   const chooser = byId("node"), tightest = [...chooser.options].map(option => option.value);
   const show = node => {
     chooser.value = node;
     for (const part of all("[data-nodes]")) part.classList.toggle("chosen", nodesOf(part).includes(node));
-    // One after the other, so that quick clicks cannot mix two nodes' plots.
-    drawn = drawn.then(() => drawCharts(data.charts[`node ${node}`], data.arrays, byId("probed")));
+    return drawCharts(data.charts[`node ${node}`], data.arrays, byId("probed"));
   };
   const open = nodes => {
     const node = tightest.find(each => nodes.includes(each));
-    if (!node) return;
-    show(node);
-    drawn = drawn.then(() => byId("probe").scrollIntoView({block: "nearest"}));
+    // One after the other, so that quick clicks cannot mix two nodes' plots.
+    if (node) drawn = drawn.then(() => show(node)).then(() => byId("probe").scrollIntoView({block: "nearest"}));
   };
   for (const part of all("[data-nodes]")) {
     part.addEventListener("click", () => open(nodesOf(part)));
     part.addEventListener("keydown", event => event.key === "Enter" && open(nodesOf(part)));
   }
-  chooser.addEventListener("change", () => show(chooser.value));
+  chooser.addEventListener("change", () => open([chooser.value]));
   byId("find").addEventListener("keydown", event => event.key === "Enter" && open([find(event.target.value)]));
-  show(tightest[0]);
+  return show(tightest[0]);
 }
 
 async function start() {
@@ -56,13 +55,21 @@ async function start() {
   }
   element("script", document.head, "", await unpack("library"));
   Bokeh.set_log_level("warn");
-  if (byId("node")) explore(data);
+  if (byId("node")) await explore(data);
   for (const part of all("[data-charts]")) await drawCharts(data.charts[part.dataset.charts], data.arrays, part);
-  addEventListener("beforeprint", () => all("figure").forEach(figure => figure.copy?.()));
 }
+
+addEventListener("beforeprint", () => all("figure").forEach(figure => figure.copy?.()));
+
+// A frame that is still being written holds back the load event, at which a headless browser prints.
+const waiting = Object.assign(element("iframe", document.body), {hidden: true});
+waiting.contentDocument.open();
 
 // Settles once every plot that has been asked for is drawn.
 let drawn = start().catch(error => {
   byId("unplotted").hidden = false;
   throw error;
+}).finally(() => {
+  waiting.contentDocument.close();
+  waiting.remove();
 });

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Rows = Sequence[Sequence[str]]
 
-_BINS, _MOST_POINTS, _WORST = 40, 500, 20
+_BINS, _MOST_POINTS, _WORST = 40, 500, 10
 
 
 def montecarlo_html(result: "MonteCarlo", name: str | None = None) -> str:
@@ -94,7 +94,7 @@ def comparison_html(result: "Comparison", name: str | None = None) -> str:
             label,
             "weight gap over peak weight",
             [gaps, *more, spec],
-            "y" if runs[0].bits and runs is result.words else "xy",
+            "y" if runs is result.words else "xy",
         )
 
     twins = []
@@ -115,7 +115,8 @@ def comparison_html(result: "Comparison", name: str | None = None) -> str:
         headline += f" {result.fewest_bits} bits are enough at {show(result.word_step or 0, 's')}." * bool(
             result.fewest_bits
         )
-    facts = {"Spec": f"The weights stay within {100 * allowed:g}% of the ODE's, as a share of the peak weight."}
+    agrees = f"The weights stay within {100 * allowed:g}% of the ODE's, as a share of the peak weight."
+    facts = {"Spec": f"{agrees} If the ODE meets the design's spec, so must the update."}
     return _page("compare", name, result.design, outcome, headline, facts, said, charts, tables)
 
 

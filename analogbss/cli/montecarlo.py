@@ -28,8 +28,8 @@ def montecarlo(
         from analogbss.report import montecarlo as report
 
         paths = common.table_and_plot(out, report.FILES)
-        if out and paths:
-            paths.append(out.with_suffix(".html") if paths[0] == out else out / "montecarlo.html")
+        if page := out / "montecarlo.html" if out and out not in paths else None:
+            paths.append(page)
         loaded, keep, level = common.load_design(design, settings, paths), common.batch_folder(), level.lower()
         result = montecarlo(
             loaded,
@@ -43,10 +43,11 @@ def montecarlo(
             at=common.point_of(at),
         )
         if paths:
+            report.write_montecarlo(result, *paths[:2])
+        if page:
             from analogbss.report.page.studies import montecarlo_html
 
-            report.write_montecarlo(result, *paths[:-1])
-            files.write_text(paths[-1], montecarlo_html(result, common.name_of(design)))
+            files.write_text(page, montecarlo_html(result, common.name_of(design)))
     if as_json:
         common.print_json(result.to_json())
     else:

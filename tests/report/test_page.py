@@ -114,9 +114,7 @@ def test_a_click_on_the_clipped_node_finds_it_at_its_rail_when_the_verdict_says(
             "byId('verdict').innerText"
         )
 
-        browser.click("#headroom tbody tr:last-child")
-        assert browser.value(f"{CLOSE}.curves[0].name") == browser.value("all('#headroom tr').at(-1).dataset.nodes")
-        assert browser.value(f"{CLOSE}.curves[0].name") != first.node
+        browser.value('drawCharts([], [], byId("probed"))')  # The page opens on that node already.
         browser.click("svg .first .body")
         curve = browser.value(f"{CLOSE}.curves[0]")
         at_rail = np.flatnonzero(np.abs(curve["y"]) >= 0.9999 * first.rails[1])
@@ -145,6 +143,9 @@ def test_plots_zoom_and_nodes_can_be_found(browser, folder, seen):
         browser.mouse(kind, *screen_place(browser, t[k], volts))
     browser.settle()
     assert browser.value(span) == pytest.approx(t[200] - t[100], rel=0.05)
+
+    browser.click("#headroom tbody tr:last-child")
+    assert browser.value(f"{CLOSE}.curves[0].name") == browser.value("all('#headroom tr').at(-1).dataset.nodes")
 
     browser.click("#find")
     browser.call("Input.insertText", text="wx1_2")

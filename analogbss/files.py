@@ -5,6 +5,7 @@ A link is followed. A pipe or a device is written to, and is never replaced or r
 
 import csv
 import errno
+import io
 import math
 import os
 import shutil
@@ -14,7 +15,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import TextIO
 
 from analogbss.errors import InputError, SpiceMissingError, WriteError
 
@@ -236,10 +236,15 @@ def write_text(path: Path, text: str) -> None:
 
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        print_csv(file, header, rows)
+        _print_csv(file, header, rows)
 
 
-def print_csv(file: TextIO, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+def csv_text(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    _print_csv(text := io.StringIO(), header, rows)
+    return text.getvalue()
+
+
+def _print_csv(file: io.TextIOBase, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(_cell, header))
     writer.writerows(map(_cell, row) for row in rows)

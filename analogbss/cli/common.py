@@ -49,6 +49,9 @@ Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS",
 TableAndPlot = Annotated[
     Path | None, typer.Option("--out", metavar="DIR", help="Write a CSV and a plot here; or name the CSV itself.")
 ]
+Probes = Annotated[
+    list[str] | None, typer.Option("--probe", metavar="NODE", help="Store this node's waveform too. Repeatable.")
+]
 EveryNode = Annotated[bool, typer.Option("--nodes", help="List every node, with its scale and headroom.")]
 
 
@@ -69,6 +72,11 @@ def load_design(
     )
     files.claim(filter(None, outputs), [locate(name), *design.files])
     return design
+
+
+def name_of(design: str) -> str:
+    """What a page calls the design: its file's name, with no folder."""
+    return Path(design).name.removesuffix(".toml")
 
 
 def point_of(at: list[str] | None) -> dict[str, Any] | None:
@@ -103,7 +111,7 @@ def batch_folder() -> Path:
 
 def say_written(paths: Iterable[Path | None]) -> None:
     if names := [str(path) for path in paths if path]:
-        print(f"Wrote {' and '.join(names)}.")
+        print(f"Wrote {' and '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}.")
 
 
 def print_listing(descriptions: Mapping[str, str]) -> None:

@@ -1,6 +1,5 @@
 """The files of a KiCad project: its sheets, its symbols, a bill of materials, and what to trim."""
 
-import io
 import json
 import re
 import textwrap
@@ -37,8 +36,7 @@ def project_files(circuit: Circuit, name: str, description: str) -> dict[str, st
             identity("file", file), page.paper, f"{name}: {page.title}", list(devices.values()), forms
         )
         boxes.append(_box(page, number, sheet, file, name, root))
-    trims, bill = trim_steps(circuit), io.StringIO()
-    files.print_csv(bill, _BOM, _bill(circuit))
+    trims = trim_steps(circuit)
     lines = [*_instructions(circuit, description), "", "Trims", *trims]
     lines = [line for each in lines for line in textwrap.wrap(each, _WIDTH) or [""]]
     lines[_MOST_LINES:] = ["The rest are in trims.txt."] * (len(lines) > _MOST_LINES)
@@ -68,7 +66,7 @@ def project_files(circuit: Circuit, name: str, description: str) -> dict[str, st
             ]
         ),
         "sym-lib-table": written(["sym_lib_table", ["version", 7], library]),
-        "bom.csv": bill.getvalue(),
+        "bom.csv": files.csv_text(_BOM, _bill(circuit)),
         "trims.txt": "\n".join(trims) + "\n",
     }
 

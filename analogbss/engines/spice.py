@@ -52,7 +52,10 @@ def run(design: Design, board: Board, times: Floats, level: str = "behavioral") 
     reader, stop = _Reader(board, scoring.with_times(times), chosen.contact), None
     most_points = 1e6 + _CRAWL * stimulus.duration / deck.largest_step
     with contextlib.closing(ngspice.stream(deck, list(board.stages), stimulus.duration, most_points)) as chunks:
-        for rows in chunks:
+        for chunk in chunks:
+            # At power-on, amplifiers swing to their rails before they take control.
+            if not len(rows := chunk[chunk[:, 0] >= deck.power_on]):
+                continue
             # ngspice may struggle for long on a circuit that has already failed, so look as it goes.
             if stop := reader.take(rows):
                 break

@@ -1,17 +1,20 @@
 """A PySpice circuit that prints as a whole deck: commented, with its analysis, ready for its simulator."""
 
-from collections.abc import Callable, Mapping
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from PySpice.Spice.Netlist import Circuit, SubCircuit
 
 from analogbss import files
-from analogbss.circuit import vendor
+from analogbss.circuit import library
 from analogbss.errors import InputError
 from analogbss.spice.dialects import NGSPICE, Dialect
 
 Fill = Callable[[SubCircuit], None]
+
+_MODELS = "\0"  # Stands for the makers' text while a dialect rewrites the rest.
 
 
 def number(value: Any) -> str:
@@ -24,18 +27,40 @@ def one_line(text: str) -> str:
     return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
 
 
+def _meanings(definitions: Sequence[library.Definition]) -> dict[library.Name, set[str]]:
+    found: dict[library.Name, set[str]] = {}
+    for each in definitions:
+        for name in each.names:
+            found.setdefault(name, set()).add(each.text)
+    return found
+
+
 class Deck(Circuit):
-    """`commands` follow the elements. `data_files` must lie beside the deck; `save` writes both."""
+    """`commands` follow the elements. `data_files` must lie beside the deck; `save` writes both.
+
+    A deck with a `power_on` time starts with no operating point, and its voltages mean nothing until then.
+    """
 
     def __init__(self, title: str, dialect: Dialect = NGSPICE) -> None:
         super().__init__(one_line(title))
         self.dialect = dialect
         self.commands: list[str] = []
         self.largest_step = 0.0
+        self.power_on = 0.0
         self.data_files: dict[str, Callable[[Path], None]] = {}
         self._comments: dict[int, str] = {}
         self._definitions: dict[str, str] = {}
+        self._models: dict[tuple[library.Definition, ...], list[library.Definition]] = {}
         self._cells: dict[tuple[str, str], str] = {}
+
+    @property
+    def holds_models(self) -> bool:
+        """Whether it holds a maker's model, and so is to be read as PSpice would."""
+        return bool(self._models)
+
+    @property
+    def command(self) -> str:
+        return self.dialect.command.format(self.dialect.pspice if self.holds_models else "")
 
     def describe(self, *lines: str) -> None:
         """Add comment lines under the title."""
@@ -46,9 +71,25 @@ class Deck(Circuit):
         self._comments[len(self.elements)] = f"\n* {one_line(heading)}\n"
 
     def include_definitions(self, definitions: Mapping[str, str]) -> None:
-        """Add models and subcircuits that are already text, as `vendor.Library` holds them. Each is printed once."""
+        """Add models and subcircuits that are already text, each under its first two words. Each is printed once."""
         for key, text in definitions.items():
-            vendor.define(self._definitions, key, text)
+            library.define(self._definitions, key, text)
+
+    def include_model(self, definitions: Sequence[library.Definition]) -> library.Definition:
+        """Add a maker's subcircuit and what it needs, and give the subcircuit as the deck has it.
+
+        Their text is kept, unless another model has given one of their names another meaning.
+        """
+        key = tuple(definitions)
+        if key not in self._models:
+            taken = _meanings([each for model in self._models.values() for each in model])
+            copies = (library.renamed(key, f"_{k}") for k in itertools.count(2))
+            self._models[key] = next(
+                copy
+                for copy in itertools.chain([list(key)], copies)
+                if all(taken.get(name, meaning) == meaning for name, meaning in _meanings(copy).items())
+            )
+        return self._models[key][0]
 
     def place(
         self,
@@ -78,7 +119,7 @@ class Deck(Circuit):
 
     def _str_subcircuits(self) -> str:
         given = [f"{text}\n" for text in self._definitions.values()]
-        return "".join(f"\n{definition}" for definition in (*given, *self.subcircuits))
+        return _MODELS + "".join(f"\n{definition}" for definition in (*given, *self.subcircuits))
 
     def _str_elements(self) -> str:
         return "".join(
@@ -86,7 +127,10 @@ class Deck(Circuit):
         )
 
     def __str__(self) -> str:
-        return self.dialect.finish("\n".join([super().__str__(), *self.commands, ".end", ""]))
+        own = self.dialect.finish("\n".join([super().__str__(), *self.commands, ".end", ""]))
+        # What a subcircuit needs goes before it.
+        texts = dict.fromkeys(each.text for first, *rest in self._models.values() for each in (*rest, first))
+        return own.replace(_MODELS, "".join(f"\n{text}\n" for text in texts))
 
     @files.together()
     def save(self, path: Path) -> None:

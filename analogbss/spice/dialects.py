@@ -11,13 +11,14 @@ from analogbss.schema import suggest
 @dataclass(frozen=True)
 class Dialect:
     name: str
-    command: str
+    command: str  # With a place for `pspice`.
     sine: str  # The keyword of a sine source.
     pwl: str  # A source of inline points, and of points in a file.
     pwl_file: str | None  # ngspice has none, and takes its long waves in other ways.
     inside: str  # Stands between an instance and a node in it.
     options: Callable[[dict[str, str]], list[str]]  # From ngspice's options to the lines that mean the same.
     finish: Callable[[str], str] = str
+    pspice: str = ""  # The arguments that make it read a maker's model.
 
 
 def _line(heading: str, options: dict[str, str], *keys: str) -> list[str]:
@@ -35,6 +36,7 @@ def _ltspice_options(options: dict[str, str]) -> list[str]:
         "chgtol",
         "trtol",
         "gmin",
+        "cshunt",
         "itl1",
         "itl4",
         "temp",
@@ -56,7 +58,14 @@ def _without_braces(deck: str) -> str:
 
 
 NGSPICE = Dialect(
-    "ngspice", "ngspice -b -r out.raw THIS_FILE", "SIN", "PWL({})", None, ".", lambda keys: _line(".options", keys)
+    "ngspice",
+    "ngspice {}-b -r out.raw THIS_FILE",
+    "SIN",
+    "PWL({})",
+    None,
+    ".",
+    lambda keys: _line(".options", keys),
+    pspice="-D ngbehavior=psa ",
 )
 LTSPICE = Dialect(
     "ltspice", "LTspice -b THIS_FILE", "SINE", "PWL({})", "PWL file={}", ":", _ltspice_options, _without_braces

@@ -4,7 +4,7 @@ from analogbss.circuit.board import Board
 from analogbss.circuit.diagram import ANNEAL
 from analogbss.circuit.draws import Value
 from analogbss.signals.stimulus import Stimulus
-from analogbss.spice import behavioral
+from analogbss.spice import behavioral, models, opamp
 from analogbss.spice.deck import Deck, number
 from analogbss.spice.dialects import dialect_named
 from analogbss.spice.levels import level_named
@@ -24,8 +24,8 @@ def build(
     dialect: str = "ngspice",
 ) -> Deck:
     chosen, diagram, deck = level_named(level), board.diagram, Deck(f"{title}, {level} level", dialect_named(dialect))
+    deck.power_on = models.power_on_time(board, stimulus) if chosen is opamp.LEVEL else 0.0
     deck.describe(
-        f"Made by analogbss. Run it with: {deck.dialect.command}",
         "A node carries its value in the equations times its scale, in volts per unit:",
         *_scale_lines(board),
     )
@@ -56,11 +56,15 @@ def build(
 
     deck.largest_step = float(f"{stimulus.period / (steps_per_period or chosen.steps_per_period):.3g}")
     step, temperature = number(deck.largest_step), {"temp": number(board.ambient.temperature)}
+    options = dict(option.split("=") for option in chosen.options.split()) | (models.OPTIONS if deck.power_on else {})
+    deck.raw_spice = f"* Made by analogbss. Run it with: {deck.command}\n{deck.raw_spice}"
+    if deck.power_on:
+        deck.describe(f"It starts from power-on, with its weights held. Ignore the first {number(deck.power_on)} s.")
     deck.commands += [
         *(f".ic v({node.replace('.', deck.dialect.inside)})={number(volts)}" for node, volts in initial.items()),
-        *deck.dialect.options(dict(option.split("=") for option in chosen.options.split()) | temperature),
+        *deck.dialect.options(options | temperature),
         "* The last number is the largest step. Left to choose, SPICE ends far from the right weights.",
-        f".tran {step} {number(stimulus.duration)} 0 {step}",
+        f".tran {step} {number(stimulus.duration)} 0 {step}" + (" uic" if deck.power_on else ""),
     ]
     return deck
 

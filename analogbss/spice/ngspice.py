@@ -24,10 +24,12 @@ from analogbss.signals.recording import raw
 from analogbss.signals.waves import Floats
 from analogbss.spice import guard
 from analogbss.spice.deck import Deck
+from analogbss.spice.dialects import NGSPICE
 
 PROGRAM_VARIABLE = "ANALOGBSS_NGSPICE"
 PATIENCE_VARIABLE = "ANALOGBSS_NGSPICE_TIMEOUT"
 _PATIENCE = "60s"
+_REMEDY = "Write the deck with `analogbss netlist` to look into it."
 _POLL = 0.05
 _DYING = 2.0
 _CHUNK_BYTES = 1 << 22
@@ -66,7 +68,7 @@ def simulate(deck: Deck | str, nodes: Sequence[str], stop: float) -> Floats:
 
 
 def stream(
-    deck: Deck | str, nodes: Sequence[str], stop: float, most_points: float = np.inf
+    deck: Deck | str, nodes: Sequence[str], stop: float, most_points: float = np.inf, remedy: str = _REMEDY
 ) -> Generator[Floats, None, None]:
     """The same rows, a chunk at a time while ngspice runs. They count only if the iterator ends normally.
 
@@ -75,6 +77,7 @@ def stream(
     program, patience = find(), parse(os.environ.get(PATIENCE_VARIABLE, _PATIENCE), "s")
     saves = "".join(f".save v({node})\n" for node in nodes)
     text = re.sub(r"^\.end\s*\Z", lambda end: saves + end[0], str(deck), flags=re.M | re.I)
+    mode = NGSPICE.pspice.split() if isinstance(deck, Deck) and deck.holds_models else []
     reached, points = 0.0, 0
     try:
         with tempfile.TemporaryDirectory(prefix="analogbss-") as name, contextlib.ExitStack() as stack:
@@ -84,7 +87,7 @@ def stream(
             for file, write in (deck.data_files if isinstance(deck, Deck) else {}).items():
                 write(folder / file)
             (folder / "out.raw").touch()
-            process = stack.enter_context(_started(program, folder))
+            process = stack.enter_context(_started([program, *mode], folder))
             watch(process.pid)
             output = stack.enter_context((folder / "out.raw").open("rb"))
             problem, heard = "", time.monotonic()
@@ -110,14 +113,13 @@ def stream(
     if problem:
         cause = f" Its log says: {' | '.join(faults[:3]).rstrip('.')}." if faults else ""
         raise SpiceError(
-            f"ngspice {problem}, having reached {show(reached, 's')} of {show(stop, 's')}.{cause} "
-            "Write the deck with `analogbss netlist` to look into it."
+            f"ngspice {problem}, having reached {show(reached, 's')} of {show(stop, 's')}.{cause} {remedy}"
         )
 
 
 @contextlib.contextmanager
-def _started(program: str, folder: Path) -> Iterator[subprocess.Popen]:
-    command = [program, "-n", "-b", "-r", "out.raw", "deck.cir"]
+def _started(program: Sequence[str], folder: Path) -> Iterator[subprocess.Popen]:
+    command = [*program, "-n", "-b", "-r", "out.raw", "deck.cir"]
     environment = os.environ | {"SPICE_ASCIIRAWFILE": "0", "OMP_NUM_THREADS": "1"}
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen(

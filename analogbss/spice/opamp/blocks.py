@@ -10,9 +10,9 @@ from analogbss.circuit.board import Board
 from analogbss.circuit.draws import Value
 from analogbss.circuit.shapers import BETA, RESISTOR, trim_of
 from analogbss.signals.stimulus import Stimulus
-from analogbss.spice import behavioral
+from analogbss.spice import behavioral, models
 from analogbss.spice.behavioral import mixture_node
-from analogbss.spice.cell import AT_REST, Cell
+from analogbss.spice.cell import Cell
 from analogbss.spice.chopper import add_chopper
 from analogbss.spice.deck import Deck, number
 from analogbss.spice.level import circuit_for
@@ -72,7 +72,7 @@ def _integrator(site: Site) -> None:
         site.current("clamp", site.out, point, f"{number(_CLAMP)}*({held}-{knees})")
 
     initial = number(stage.initial - offset)
-    site.current("start", site.out, point, f"{number(_CLAMP)}*{AT_REST}*({held}-({initial}))")
+    site.current("start", site.out, point, f"{number(_CLAMP)}*{models.starting(deck)}*({held}-({initial}))")
     if switched:
         _switch(site, "hold", junction, point, CONNECTED)
     if switched and stimulus.reset:
@@ -174,7 +174,7 @@ def _upright(stage: Stage) -> bool:
 
 def _shaper_input(site: Site) -> str:
     (node,), (offset,) = site.stage.block.inputs, site.stage.input_offsets
-    if not differs(offset):
+    if not differs(offset) or (site.part.model and site.stage.block.curve != "sign"):  # A model has its own.
         return node
     site.deck.V(site.name("offset"), site.name("in"), node, f"DC {number(offset)}")
     return site.name("in")

@@ -1,7 +1,6 @@
 """The ICs of a board: an op-amp, a multiplier and a comparator, built in or from a vendor's file."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from PySpice.Spice.Netlist import SubCircuit
@@ -13,6 +12,7 @@ from analogbss.circuit.draws import Value
 from analogbss.circuit.parts import BlockPart
 from analogbss.errors import InputError
 from analogbss.signals.stimulus import Stimulus
+from analogbss.spice import models
 from analogbss.spice.cell import Cell
 from analogbss.spice.deck import Deck, number
 
@@ -85,7 +85,7 @@ class Site:
 
     def opamp(self, inner: str, plus: str, minus: str, out: str, figures: Amplifier) -> None:
         if self.part.model:
-            return self._vendors(inner, {"in+": plus, "in-": minus, "out": out})
+            return models.add_opamp(self.deck, self.name(inner), self.part.model, plus, minus, out)
         chip = _Chip(self.stage, self.stimulus, self.trial)
         error = chip.plus("v(inp,inn)", "vos", figures.offset)
         if differs(figures.noise_gain) and differs(self.stage.noise):
@@ -103,11 +103,11 @@ class Site:
     def multiplier(self, a: str, b: str) -> None:
         """A product that must be inverted has a factor on an inverting input."""
         stage, model, inverts = self.stage, self.part.model, self.stage.gains[0] < 0
+        if model:
+            return models.add_multiplier(self.deck, self.name("ic"), model, a, b, self.out, bool(inverts))
         pins = {"x1": a, "x2": "0", "y1": b, "y2": "0", "z": "0", "out": self.out}
         if inverts:
-            pins |= {"y1": "0", "y2": b} if model and "x2" not in model.pins else {"x1": "0", "x2": a}
-        if model:
-            return self._vendors("ic", pins | {"z1": self.out})
+            pins |= {"x1": "0", "x2": a}
         chip, parameters = _Chip(stage, self.stimulus, self.trial), KINDS["multiplier"].present(stage)
         if inverts:
             parameters |= {name: -parameters[name] for name in ("gain", "offset_a") if name in parameters}
@@ -142,13 +142,6 @@ class Site:
                 circuit.I("supply", "vcc", "vee", number(self.part.supply_current))
 
         self.deck.place(self.name(inner), f"builtin_{kind}", about, pins | SUPPLIES, chip.parameters, fill)
-
-    def _vendors(self, inner: str, pins: Mapping[str, str]) -> None:
-        model = self.part.model
-        assert model
-        self.deck.include_definitions(model.library.definitions)
-        nodes, name = {**pins, **SUPPLIES, "gnd": "0"}, self.name(inner)
-        self.deck.X(name, model.subcircuit, *(nodes.get(pin, f"{name}_nc{k}") for k, pin in enumerate(model.pins, 1)))
 
 
 @dataclass

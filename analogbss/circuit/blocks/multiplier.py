@@ -20,9 +20,15 @@ class Multiplier(Kind):
     def built(self, drawn: Drawn, common: Mapping[str, Value]) -> dict[str, Any]:
         (a, b), scales = drawn.block.inputs, drawn.scales
         full_scale = drawn.figures["unit"] or DEFAULT_FULL_SCALE
+        offsets = [drawn.figure("input_offset", ".x"), drawn.figure("input_offset", ".y")]
+        spread, model = drawn.figures["input_offset"], drawn.figures["model"]
+        # A factor on an inverting input meets the chip's offset with the other sign. A spread about zero has none.
+        if spread and spread.mean and scales[drawn.block.name] * scales[a] * scales[b] < 0:
+            side = int(bool(model and model.inverts_y))
+            offsets[side] = -offsets[side]
         return {
             "gains": ((1 + drawn.figure("gain_error")) * scales[drawn.block.name] / (scales[a] * scales[b]),),
-            "input_offsets": (drawn.figure("input_offset", ".x"), drawn.figure("input_offset", ".y")),
+            "input_offsets": tuple(offsets),
             "bends": (drawn.figure("nonlinearity") / full_scale**2, drawn.figure("nonlinearity_y") / full_scale**2),
         }
 

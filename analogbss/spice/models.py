@@ -9,8 +9,8 @@ from analogbss.signals.stimulus import Stimulus
 from analogbss.spice.cell import AT_REST
 from analogbss.spice.deck import Deck, number
 
-# Some macro-models have nodes with no capacitance, which jump at power-on until ngspice gives up.
-OPTIONS = {"cshunt": "1e-16"}
+# At power-on, a macro-model's nodes of little or no capacitance jump, and ngspice would shorten its step without end.
+OPTIONS = {"cshunt": "1e-15", "chgtol": "1e-9"}
 _WAKING = 10e-6  # Seconds in which a model's inner nodes settle.
 _GROUND = "0"
 

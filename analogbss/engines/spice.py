@@ -1,6 +1,7 @@
 """The `spice` engine: the board's netlist in ngspice, read as it runs so that memory stays small."""
 
 import contextlib
+from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +16,9 @@ from analogbss.engines.boards import in_units, loop_failure
 from analogbss.engines.sampling import sample_times
 from analogbss.engines.scoring import Scoring
 from analogbss.engines.trace import NodeRange, Stop, Trace, finish
+from analogbss.errors import SpiceError
 from analogbss.signals.waves import Floats
-from analogbss.spice import netlist, ngspice
+from analogbss.spice import models, netlist, ngspice
 from analogbss.spice.deck import Deck
 from analogbss.spice.levels import level_named
 
@@ -51,11 +53,8 @@ def run(design: Design, board: Board, times: Floats, level: str = "behavioral") 
     scoring = Scoring.of(design, Lag.of(board.schematic.nominal, chosen.lag * stimulus.period))
     reader, stop = _Reader(board, scoring.with_times(times), chosen.contact), None
     most_points = 1e6 + _CRAWL * stimulus.duration / deck.largest_step
-    with contextlib.closing(ngspice.stream(deck, list(board.stages), stimulus.duration, most_points)) as chunks:
-        for chunk in chunks:
-            # At power-on, amplifiers swing to their rails before they take control.
-            if not len(rows := chunk[chunk[:, 0] >= deck.power_on]):
-                continue
+    with contextlib.closing(_awake(deck, list(board.stages), stimulus.duration, most_points)) as chunks:
+        for rows in chunks:
             # ngspice may struggle for long on a circuit that has already failed, so look as it goes.
             if stop := reader.take(rows):
                 break
@@ -65,6 +64,23 @@ def run(design: Design, board: Board, times: Floats, level: str = "behavioral") 
     points = reader.nearest[: reader.stored]
     nearest = points[:, 0] - 1e-7 * stimulus.briefest, reader.in_units(points)[0]
     return finish(scoring, "spice", times, samples, stop, reader.ranges(), board, {"level": level}, nearest)
+
+
+def _awake(deck: Deck, nodes: list[str], stop: float, most_points: float) -> Generator[Floats, None, None]:
+    """The rows from the end of power-on, in which amplifiers swing to their rails. A start that fails is tried anew."""
+    others = list(models.PRINT_STEPS[1:]) if deck.power_on else []
+    while True:
+        try:
+            with contextlib.closing(ngspice.stream(deck, nodes, stop, most_points)) as chunks:
+                for chunk in chunks:
+                    if len(rows := chunk[chunk[:, 0] >= deck.power_on]):
+                        others.clear()
+                        yield rows
+            return
+        except SpiceError as error:
+            if not others or "too small" not in str(error):
+                raise
+            deck.commands[-1] = models.transient(deck, stop, others.pop(0))
 
 
 class _Reader:

@@ -11,6 +11,8 @@ from analogbss.spice.deck import Deck, number
 
 # At power-on, a macro-model's nodes of little or no capacitance jump, and ngspice would shorten its step without end.
 OPTIONS = {"cshunt": "1e-15", "chgtol": "1e-9"}
+# ngspice's first step is a hundredth of the first number of .tran. Models that fail on one of these start on another.
+PRINT_STEPS = (2e-7, 6e-7, 6e-8)
 _WAKING = 10e-6  # Seconds in which a model's inner nodes settle.
 _GROUND = "0"
 
@@ -57,6 +59,14 @@ def power_on_time(board: Board, stimulus: Stimulus) -> float:
     if not slewing:
         return 0.0
     return float(f"{min(_WAKING + max(slewing), stimulus.period / 10, stimulus.duration / 100):.2g}")
+
+
+def transient(deck: Deck, stop: float, print_step: float = PRINT_STEPS[0]) -> str:
+    """The analysis of a deck, from power-on if it has one."""
+    step = number(deck.largest_step)
+    if not deck.power_on:
+        return f".tran {step} {number(stop)} 0 {step}"
+    return f".tran {number(min(print_step, deck.largest_step))} {number(stop)} 0 {step} uic"
 
 
 def starting(deck: Deck) -> str:

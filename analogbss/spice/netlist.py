@@ -55,7 +55,7 @@ def build(
             initial |= add_block(deck, board, stage, stimulus)
 
     deck.largest_step = float(f"{stimulus.period / (steps_per_period or chosen.steps_per_period):.3g}")
-    step, temperature = number(deck.largest_step), {"temp": number(board.ambient.temperature)}
+    temperature = {"temp": number(board.ambient.temperature)}
     options = dict(option.split("=") for option in chosen.options.split()) | (models.OPTIONS if deck.power_on else {})
     deck.raw_spice = f"* Made by analogbss. Run it with: {deck.command}\n{deck.raw_spice}"
     if deck.power_on:
@@ -64,7 +64,7 @@ def build(
         *(f".ic v({node.replace('.', deck.dialect.inside)})={number(volts)}" for node, volts in initial.items()),
         *deck.dialect.options(options | temperature),
         "* The last number is the largest step. Left to choose, SPICE ends far from the right weights.",
-        f".tran {step} {number(stimulus.duration)} 0 {step}" + (" uic" if deck.power_on else ""),
+        models.transient(deck, stimulus.duration),
     ]
     return deck
 

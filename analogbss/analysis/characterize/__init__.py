@@ -138,6 +138,8 @@ def _table(
         if key in old:
             tables["integrator"][key] = old[key]
             tables["integrator"]["source"][key] = old.get("source", {}).get(key, "assumed")
-    description = f"{name} as measured from its model" + (f", in: {text}" if (text := start.get("description")) else "")
+    description = f"{name} as measured from its model" + (
+        f"; otherwise {text}" if (text := start.get("description")) else ""
+    )
     heading = {"format": 1, "description": description, "style": "opamp", "supply": volts.replace(" ", "")}
     return heading | start | heading | tables

@@ -16,6 +16,7 @@ from analogbss.spice import models, ngspice
 from analogbss.spice.deck import Deck, number
 
 _DWELL = 10e-3  # Seconds at each level.
+_STEP = 1e-4  # The largest.
 _EDGE = 1e-9  # Of a step.
 _MOST_POINTS = 300_000
 _SETTLED = 1e-3  # The share of the supply by which the output may still move at the end of a level.
@@ -64,11 +65,12 @@ class Bench:
 
     def _run(self, times: Floats, drives: Floats, nodes: Sequence[str]) -> Floats:
         """Some models start only from power-on, and others only from an operating point."""
-        with contextlib.suppress(SpiceError):
-            return self._started(times, drives, nodes, " uic")
-        return self._started(times, drives, nodes, "")
+        for print_step in (_STEP, models.PRINT_STEPS[0]):
+            with contextlib.suppress(SpiceError):
+                return self._started(times, drives, nodes, print_step, " uic")
+        return self._started(times, drives, nodes, _STEP, "")
 
-    def _started(self, times: Floats, drives: Floats, nodes: Sequence[str], start: str) -> Floats:
+    def _started(self, times: Floats, drives: Floats, nodes: Sequence[str], print_step: float, start: str) -> Floats:
         deck = Deck("A test bench")
         deck.V("cc", "vcc", deck.gnd, f"DC {number(self.supply)}")
         deck.V("ee", "vee", deck.gnd, f"DC {number(-self.supply)}")
@@ -79,8 +81,8 @@ class Bench:
             deck.V(node, node, deck.gnd, f"PWL({points})")
         self.wire(deck)
         options = {"method": "gear", "reltol": "1e-4", "abstol": "1e-8", "temp": number(ROOM)} | models.OPTIONS
-        step, stop = number(_DWELL / 100), float(times[-1])
-        deck.commands += [*deck.dialect.options(options), f".tran {step} {number(stop)} 0 {step}{start}"]
+        stop = float(times[-1])
+        deck.commands += [*deck.dialect.options(options), f".tran {print_step} {number(stop)} 0 {_STEP}{start}"]
         return np.concatenate(list(ngspice.stream(deck, nodes, stop, _MOST_POINTS, _REMEDY)))
 
 

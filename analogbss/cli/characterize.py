@@ -40,7 +40,7 @@ def characterize(
             file, name, pins, kind, supply=supply, load=load, parameters=parameters, base=base, out=out
         )
     if as_json:
-        common.print_json(result.to_dict())
+        common.print_json(result.to_json())
         return
     figures = result.figures | {"limit": result.swing}
     common.print_listing({key: shown(value, key) for key, value in figures.items()})

@@ -40,7 +40,7 @@ class Characterization:
     table: dict[str, Any]
     inputs: tuple[Path, ...]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, Any]:
         about = {"name": self.name, "kind": self.kind, "supply": self.supply}
         return about | {"figures": self.figures, "swing": list(self.swing), "notes": list(self.notes)}
 

@@ -50,13 +50,13 @@ class Deck(Circuit):
         self.data_files: dict[str, Callable[[Path], None]] = {}
         self._comments: dict[int, str] = {}
         self._definitions: dict[str, str] = {}
-        self._models: dict[tuple[library.Definition, ...], list[library.Definition]] = {}
+        self._makers: dict[tuple[library.Definition, ...], list[library.Definition]] = {}
         self._cells: dict[tuple[str, str], str] = {}
 
     @property
     def holds_models(self) -> bool:
         """Whether it holds a maker's model, and so is to be read as PSpice would."""
-        return bool(self._models)
+        return bool(self._makers)
 
     @property
     def command(self) -> str:
@@ -81,15 +81,15 @@ class Deck(Circuit):
         Their text is kept, unless another model has given one of their names another meaning.
         """
         key = tuple(definitions)
-        if key not in self._models:
-            taken = _meanings([each for model in self._models.values() for each in model])
+        if key not in self._makers:
+            taken = _meanings([each for model in self._makers.values() for each in model])
             copies = (library.renamed(key, f"_{k}") for k in itertools.count(2))
-            self._models[key] = next(
+            self._makers[key] = next(
                 copy
                 for copy in itertools.chain([list(key)], copies)
                 if all(taken.get(name, meaning) == meaning for name, meaning in _meanings(copy).items())
             )
-        return self._models[key][0]
+        return self._makers[key][0]
 
     def place(
         self,
@@ -129,7 +129,7 @@ class Deck(Circuit):
     def __str__(self) -> str:
         own = self.dialect.finish("\n".join([super().__str__(), *self.commands, ".end", ""]))
         # What a subcircuit needs goes before it.
-        texts = dict.fromkeys(each.text for first, *rest in self._models.values() for each in (*rest, first))
+        texts = dict.fromkeys(each.text for first, *rest in self._makers.values() for each in (*rest, first))
         return own.replace(_MODELS, "".join(f"\n{text}\n" for text in texts))
 
     @files.together()

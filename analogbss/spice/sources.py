@@ -35,7 +35,8 @@ def add_stimulus(deck: Deck, stimulus: Stimulus, most_inline: int) -> list[str]:
     if stimulus.switched:
         deck.section("Hold and reset")
         for node, switch in (("holding", stimulus.hold), (RESETTING, stimulus.reset)):
-            _add_wave(deck, node, switch or Wave(Form.CONSTANT, 0.0), stimulus)
+            # Some makers' models fail at the short steps of a sharper edge.
+            _add_wave(deck, node, switch or Wave(Form.CONSTANT, 0.0), stimulus, deck.power_on / 10)
         deck.B(CONNECTED, CONNECTED, deck.gnd, v=f"{{(1-v(holding))*(1-v({RESETTING}))}}")
     return [
         "+".join(
@@ -60,10 +61,10 @@ def _coefficient(gain: float, drift: float) -> str:
     return f"({number(gain)}+({number(drift)})*time)" if drift else number(gain)
 
 
-def _add_wave(deck: Deck, node: str, wave: Wave, stimulus: Stimulus) -> None:
+def _add_wave(deck: Deck, node: str, wave: Wave, stimulus: Stimulus, least_edge: float = 0.0) -> None:
     offset, amplitude, frequency = number(wave.offset), number(wave.amplitude), number(wave.frequency)
     cycles = f"({frequency}*time+{number(wave.phase)})"
-    edge = _EDGE * stimulus.briefest
+    edge = max(_EDGE * stimulus.briefest, least_edge)
     if wave.form == Form.CONSTANT:
         deck.V(node, node, deck.gnd, f"DC {number(wave.offset + wave.amplitude)}")
     elif wave.form == Form.SINE:

@@ -8,7 +8,9 @@ import pytest
 
 import analogbss as ab
 from analogbss.analysis.check import weight_gap
+from analogbss.analysis.simulate import board_of
 from analogbss.circuit.vendor import VendorModel
+from analogbss.engines.spice import deck_of
 from analogbss.spice import models
 from analogbss.spice import ngspice as runner
 from analogbss.spice.deck import Deck
@@ -107,25 +109,26 @@ def test_pspice_syntax_runs_from_power_on_and_by_the_command_in_the_header(tmp_p
         assert not re.search("ngbehavior|uic", str(plain))
 
 
-def test_the_rest_of_a_deck_means_the_same_to_pspice(ngspice, monkeypatch):
+@pytest.mark.parametrize("most_inline", [10, 100_000])
+def test_the_rest_of_a_deck_means_the_same_to_pspice(ngspice, monkeypatch, most_inline):
     kinds = ["square", "triangle", "sawtooth"]
     sources = [{"kind": kind, "frequency": 300 + 70 * k} for k, kind in enumerate(kinds)]
     sources += [{"kind": "chirp", "frequency": 100, "final_frequency": 300}, {"kind": "noise", "bandwidth": "30kHz"}]
     design = tones(
         "recurrent",
-        duration=0.004,
+        duration=0.0008,
         source=sources,
         mixing__matrix=np.random.default_rng(0).uniform(0, 0.4, (2, 5)).tolist(),
         hardware__parts="ad633-tl072",
         hardware__scale={"auto": False},
-        network__hold=0.003,
-        network__reset=0.001,
+        network__hold=0.0006,
+        network__reset=0.0002,
         network__anneal={"tau": 0.01},
     )
-    deck = ab.netlist(design, level="opamp")
-    usual = runner.simulate(deck, ["w1_1", "w1_2", "y1"], 0.004)[-1]
+    deck = deck_of(design, board_of(design, level="opamp"), "opamp", most_inline)
+    usual = runner.simulate(deck, ["w1_1", "w1_2", "y1"], 0.0008)[-1]
     monkeypatch.setattr(Deck, "holds_models", True)
-    assert runner.simulate(deck, ["w1_1", "w1_2", "y1"], 0.004)[-1] == pytest.approx(usual, rel=1e-6)
+    assert runner.simulate(deck, ["w1_1", "w1_2", "y1"], 0.0008)[-1] == pytest.approx(usual, rel=1e-6)
 
 
 def test_a_present_day_model_runs_in_an_integrator(data, ngspice):

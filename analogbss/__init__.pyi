@@ -1,4 +1,5 @@
 from .analysis.budget import budget as budget
+from .analysis.characterize import characterize as characterize
 from .analysis.check import Verdict as Verdict
 from .analysis.check import check as check
 from .analysis.compare import compare as compare

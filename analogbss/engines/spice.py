@@ -1,6 +1,7 @@
 """The `spice` engine: the board's netlist in ngspice, read as it runs so that memory stays small."""
 
 import contextlib
+from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +16,9 @@ from analogbss.engines.boards import in_units, loop_failure, probes_in_units
 from analogbss.engines.sampling import sample_times
 from analogbss.engines.scoring import Scoring
 from analogbss.engines.trace import NodeRange, Stop, Trace, finish
+from analogbss.errors import SpiceError
 from analogbss.signals.waves import Floats
-from analogbss.spice import netlist, ngspice
+from analogbss.spice import models, netlist, ngspice
 from analogbss.spice.deck import Deck
 from analogbss.spice.levels import level_named
 
@@ -51,7 +53,7 @@ def run(design: Design, board: Board, times: Floats, level: str = "behavioral", 
     scoring = Scoring.of(design, Lag.of(board.schematic.nominal, chosen.lag * stimulus.period))
     reader, stop = _Reader(board, scoring.with_times(times), chosen.contact, probes), None
     most_points = 1e6 + _CRAWL * stimulus.duration / deck.largest_step
-    with contextlib.closing(ngspice.stream(deck, list(board.stages), stimulus.duration, most_points)) as chunks:
+    with contextlib.closing(_awake(deck, list(board.stages), stimulus.duration, most_points)) as chunks:
         for rows in chunks:
             # ngspice may struggle for long on a circuit that has already failed, so look as it goes.
             if stop := reader.take(rows):
@@ -63,6 +65,23 @@ def run(design: Design, board: Board, times: Floats, level: str = "behavioral", 
     nearest = points[:, 0] - 1e-7 * stimulus.briefest, reader.in_units(points)[0]
     probed = probes_in_units(board, probes, reader.samples[:, reader.first_probe :])
     return finish(scoring, "spice", times, samples, stop, reader.ranges(), board, {"level": level}, nearest, probed)
+
+
+def _awake(deck: Deck, nodes: list[str], stop: float, most_points: float) -> Generator[Floats, None, None]:
+    """The rows from the end of power-on, in which amplifiers swing to their rails. A start that fails is tried anew."""
+    others = list(models.PRINT_STEPS[1:]) if deck.power_on else []
+    while True:
+        try:
+            with contextlib.closing(ngspice.stream(deck, nodes, stop, most_points)) as chunks:
+                for chunk in chunks:
+                    if len(rows := chunk[chunk[:, 0] >= deck.power_on]):
+                        others.clear()
+                        yield rows
+            return
+        except SpiceError as error:
+            if not others or "too small" not in str(error):
+                raise
+            deck.commands[-1] = models.transient(deck, stop, others.pop(0))
 
 
 class _Reader:

@@ -187,7 +187,7 @@ def _multiplier(
         "z1": out,
         "out": out,
     }
-    if law["gain"] < 0:
+    if inverts := bool(law["gain"] < 0):
         pins |= {"x1": x_null, "x2": a}
         law = law | {name: -law[name] for name in ("gain", "offset_a") if name in law}
     cell.add(
@@ -197,6 +197,7 @@ def _multiplier(
         at,
         part=part,
         law=law,
+        inverts=inverts,
         **figures,
     )
 

@@ -8,7 +8,7 @@ from typing import Any
 from analogbss.circuit.blocks import Stage
 from analogbss.circuit.blocks.base import Resistor
 from analogbss.circuit.board import Board
-from analogbss.circuit.parts import Chip, PassivePart
+from analogbss.circuit.parts import BlockPart, Chip, PassivePart
 from analogbss.circuit.passives import nearest_value
 from analogbss.pcb import devices
 from analogbss.pcb.devices import Device
@@ -148,12 +148,20 @@ class Cell:
 
     def opamp(self, role: str, plus: str, minus: str, out: str, at: Place, main: bool = False, **figures: Any) -> None:
         """The `main` one is the block's own part. Any other is of the summers' kind, with that kind's figures."""
-        own = self.board.schematic.part(self.stage.block) if self.stage and main else None
-        part = own if own and self.stage and self.stage.block.kind != "divider" else self.parts.summer
+        part = self._amplifier(main)
         if not main and self.parts.components:
             figures = self.drawn.amplifier(role) | figures
         device = devices.OPAMPS.get(part.per_package or 1, devices.OPAMPS[2])
         self.add(role, chip("op-amp", device, part), {"inp": plus, "inn": minus, "out": out}, at, part=part, **figures)
+
+    def _amplifier(self, main: bool) -> BlockPart:
+        summer = self.parts.summer
+        if not self.stage or self.stage.block.kind == "divider":  # Its own part is its multiplier.
+            return summer
+        own = self.board.schematic.part(self.stage.block)
+        if self.stage.block.kind == "input" and self.parts.components and summer.model:
+            return summer
+        return own if main or own.model else summer
 
     def switch(
         self,

@@ -28,7 +28,7 @@ def comparator(cell: Cell, role: str, plus: str, minus: str, out: str, at: Place
 
 def _input(cell: Cell, stage: Stage) -> str:
     """In the deck, the block's components see this net moved by any offset that the shaper has as a whole."""
-    if offset := stage.figures.get("input_offset"):
+    if (offset := stage.figures.get("input_offset")) and not cell.board.schematic.part(stage.block).model:
         cell.parasitic("voltage", "offset", stage.block.inputs[0], GROUND, offset)
     return stage.block.inputs[0]
 

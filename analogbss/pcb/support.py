@@ -82,6 +82,8 @@ def _power_on(board: Board, stimulus: Stimulus) -> Cell:
     )
     cell.diode("discharge", delay, VCC, (0, -3), UP)
     cell.ceramic("timer", "timing capacitor", delay, GROUND, _DELAY_CAPACITOR, (8, 5))
+    charged = board.schematic.supply * (1 + board.ambient.supply)
+    cell.parasitic("start", "start", delay, GROUND, charged)  # A design's time starts as this reset ends.
     cell.resistor("level_top", VCC, level, RESISTOR, (16, -7), DOWN)
     cell.resistor("level_bottom", level, GROUND, 2 * RESISTOR, (16, 7), DOWN)
     lines = {RUN: [RESET] * bool(stimulus.reset)}

@@ -2,6 +2,7 @@
 
 from analogbss.circuit.board import Board
 from analogbss.signals.stimulus import Stimulus
+from analogbss.spice import models, opamp
 from analogbss.spice.deck import Deck, number
 from analogbss.spice.dialects import dialect_named
 from analogbss.spice.levels import level_named
@@ -21,19 +22,23 @@ def build(
     dialect: str = "ngspice",
 ) -> Deck:
     chosen, deck = level_named(level), Deck(f"{title}, {level} level", dialect_named(dialect))
+    deck.power_on = models.power_on_time(board, stimulus) if chosen is opamp.LEVEL else 0.0
     deck.describe(
-        f"Made by analogbss. Run it with: {deck.dialect.command}",
         "A node carries its value in the equations times its scale, in volts per unit:",
         *_scale_lines(board),
     )
     initial = chosen.add_circuit(deck, board, stimulus, add_stimulus(deck, stimulus, most_inline))
     deck.largest_step = float(f"{stimulus.period / (steps_per_period or chosen.steps_per_period):.3g}")
-    step, temperature = number(deck.largest_step), {"temp": number(board.ambient.temperature)}
+    temperature = {"temp": number(board.ambient.temperature)}
+    options = dict(option.split("=") for option in chosen.options.split()) | (models.OPTIONS if deck.power_on else {})
+    deck.raw_spice = f"* Made by analogbss. Run it with: {deck.command}\n{deck.raw_spice}"
+    if deck.power_on:
+        deck.describe(f"It starts from power-on, with its weights held. Ignore the first {number(deck.power_on)} s.")
     deck.commands += [
         *(f".ic v({node.replace('.', deck.dialect.inside)})={number(volts)}" for node, volts in initial.items()),
-        *deck.dialect.options(dict(option.split("=") for option in chosen.options.split()) | temperature),
+        *deck.dialect.options(options | temperature),
         "* The last number is the largest step. Left to choose, SPICE ends far from the right weights.",
-        f".tran {step} {number(stimulus.duration)} 0 {step}",
+        models.transient(deck, stimulus.duration),
     ]
     return deck
 

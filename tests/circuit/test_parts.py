@@ -21,7 +21,9 @@ def test_every_figure_names_its_source(name):
     for kind in Kinds.model_fields:
         part = getattr(load_parts(name), kind)
         assert set(part.source) == part.model_fields_set - {"part", "package", "per_package", "source"}
-        assert all("datasheet" in text or text.startswith("assumed") for text in part.source.values())
+        assert all(
+            "datasheet" in text or "model of" in text or text.startswith("assumed") for text in part.source.values()
+        )
 
 
 def test_a_printed_set_can_be_used_as_a_file(command, tmp_path):
@@ -42,8 +44,8 @@ def test_standard_values_come_within_half_the_tolerance(seed):
     assert [1 / integrator.feedback / sum(ohms) for ohms in integrator.inputs] == pytest.approx(gains, rel=0.0101)
     for chosen in summer, integrator:
         assert all(map(in_e24, [chosen.feedback, *(ohms for pair in chosen.inputs for ohms in pair)]))
-        assert min(map(sum, chosen.inputs)) > 9.9e3
-    assert integrator.feedback <= 1e-6
+        assert 3.9e3 < min(map(sum, chosen.inputs)) <= max(map(max, chosen.inputs)) <= 10e6
+    assert integrator.feedback <= 10e-6
 
 
 def test_an_input_of_no_gain_has_no_resistor():

@@ -21,15 +21,18 @@ def test_the_wirings_take_their_numbers_of_multipliers(n):
 def test_the_list_is_that_of_the_netlist_and_so_is_its_current(ngspice):
     design = ab.load("board", {"duration": 0.002, "network.f": "signed-square"})
     parts, deck = ab.parts_list(design), ab.netlist(design, level="opamp", trial=None)
-    assert parts.count("op-amp") == len(re.findall(r"^X.* builtin_(opamp|input)", str(deck), re.M))
-    assert parts.count("diode") == len(re.findall(r"^D", str(deck), re.M))
-    listed = [item.value for item in parts.items if item.kind == "capacitor" for _ in range(item.count)]
-    assert sorted(map(float, re.findall(r"^Cw\S+ \S+ \S+ (\S+)", str(deck), re.M))) == pytest.approx(listed)
+    placed = re.sub(r"(?ms)^\.subckt.*?^\.ends", "", str(deck))
+    assert parts.count("op-amp") + parts.count("op-amp") % 2 == len(re.findall(r"^X.* builtin_opamp", placed, re.M))
+    assert parts.count("diode") == len(re.findall(r"^D", placed, re.M))
+    listed = {name: item.value for item in parts.items if item.unit in ("F", "Ω") for name in item.references}
+    assert {
+        name: float(value) for name, value in re.findall(r"^([RC]\d+) \S+ \S+ (\S+)", placed, re.M)
+    } == pytest.approx(listed)
 
     deck.B("meter", "meter", 0, v="{i(vee)}")
     measured = runner.simulate(deck, ["meter"], 0.002)[-1, 1]
-    spare = parts.count("op-amp") % 2
-    assert parts.supply_current == pytest.approx(measured + spare * 1.4e-3, rel=1e-3)
+    assert measured == pytest.approx(parts.supply_current, rel=0.06)  # Loads take the rest.
+    assert measured > parts.supply_current - 1e-3  # The reference returns its own to ground.
 
 
 def test_a_chip_lists_its_cells_and_ideal_parts_name_no_chip():

@@ -2,6 +2,7 @@ import pytest
 
 import analogbss as ab
 from analogbss.circuit.passives import CAPACITORS, RESISTORS
+from analogbss.hardware.electrical import electrical_problems
 from tests.designs import tones
 
 
@@ -10,7 +11,13 @@ def real(**changes):
 
 
 def electrical(design):
-    return " ".join(each.message for each in ab.check(design, spice=False).findings if each.kind == "electrical")
+    return " ".join(electrical_problems(design, [ab.simulate(design)]))
+
+
+def test_a_broken_rule_fails_the_check():
+    verdict = ab.check(real(hardware__summer={"output_current": "10uA"}), spice=False)
+    assert not verdict.passed
+    assert [each.kind for each in verdict.findings] == ["electrical"]
 
 
 @pytest.mark.parametrize(
@@ -20,7 +27,7 @@ def electrical(design):
         ({"hardware__input": {"input_range": "0.5V"}}, "past its common-mode range of ±0.5 V"),
         ({"hardware__multiplier": {"input_range": "2V"}}, "past its input range of ±2 V"),
         ({"network__rate": 1e-4}, "which is over 10 MΩ"),
-        ({"network__reset": {"start": 0.001, "width": 1e-6}}, "lengthen a short reset"),
+        ({"network__reset": {"start": 0.001, "width": 2e-5}}, "lengthen a short reset"),
     ],
 )
 def test_a_broken_rule_is_a_finding(changes, words):

@@ -101,7 +101,7 @@ def test_the_pair_makes_a_tanh():
 
 
 def test_a_tanh_too_tall_for_its_supplies_is_refused():
-    with pytest.raises(ab.InputError, match=r"hardware\.scale\.g1: .* 27 or less"):
+    with pytest.raises(ab.InputError, match=r"hardware\.scale\.g1: .* 15 or less"):
         ab.netlist(real(hardware__scale={"g1": 40}), level="opamp")
 
 

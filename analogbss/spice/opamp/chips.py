@@ -1,7 +1,6 @@
 """The ICs of a board: an op-amp, a multiplier and a comparator, built in or from a maker's file."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from analogbss.circuit.draws import Value
 from analogbss.pcb.cell import VCC, VEE, Unit
 from analogbss.pcb.cell import Cell as BlockCircuit
 from analogbss.signals.stimulus import Stimulus
+from analogbss.spice import models
 from analogbss.spice.cell import Cell
 from analogbss.spice.deck import Deck, number
 
@@ -87,21 +87,11 @@ class Site:
 
         self.deck.place(self.reference, f"builtin_{kind}", about, {**self.unit.pins, **SUPPLIES}, chip.parameters, fill)
 
-    def makers(self, pins: Mapping[str, str]) -> None:
-        model = self.unit.figures["part"].model
-        self.deck.include_definitions(model.library.definitions)
-        nodes = {**pins, **SUPPLIES, "gnd": "0"}
-        self.deck.X(
-            self.reference,
-            model.subcircuit,
-            *(nodes.get(pin, f"{self.unit.name}_nc{k}") for k, pin in enumerate(model.pins, 1)),
-        )
-
 
 def opamp(site: Site) -> None:
     figures, pins = site.unit.figures, site.unit.pins
-    if figures["part"].model:
-        return site.makers({"in+": pins["inp"], "in-": pins["inn"], "out": pins["out"]})
+    if model := figures["part"].model:
+        return models.add_opamp(site.deck, site.reference, model, pins["inp"], pins["inn"], pins["out"])
     chip = site.chip()
     plus = "v(inp)" if pins["inp"] == "0" else site.within_range(chip, "v(inp)")
     error = chip.plus(f"{plus}-v(inn)", "vos", figures.get("vos", 0.0))
@@ -122,9 +112,10 @@ def opamp(site: Site) -> None:
 def multiplier(site: Site) -> None:
     figures, pins = site.unit.figures, dict(site.unit.pins)
     if model := figures["part"].model:
-        if "x2" not in model.pins and pins["x1"] == "0":
-            pins |= {"x1": pins["x2"], "y1": "0", "y2": pins["y1"]}
-        return site.makers(pins | {"z1": pins["out"]})
+        if {"x2", "y2"} <= set(model.pins):
+            return models.add_chip(site.deck, site.reference, model, pins | {"z1": pins["out"]})
+        x, inverts = pins["x2" if figures["inverts"] else "x1"], figures["inverts"]
+        return models.add_multiplier(site.deck, site.reference, model, x, pins["y1"], pins["out"], inverts)
     chip, law = site.chip(), figures["law"]
     factors = {pin: site.within_range(chip, volts) for pin, volts in (("a", "v(x1,x2)"), ("b", "v(y1,y2)"))}
     product = chip.printed(KINDS["multiplier"].expression(2, None, tuple(law)), law, factors) + "+v(z)"

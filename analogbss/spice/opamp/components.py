@@ -18,7 +18,8 @@ from analogbss.pcb.circuit import GROUPS, circuit_of
 from analogbss.pcb.rules import CLAMP_CURRENT, CLAMP_SLOPE
 from analogbss.pcb.support import HOLD, RESET
 from analogbss.signals.stimulus import Stimulus
-from analogbss.spice.cell import AT_REST, Cell
+from analogbss.spice import models
+from analogbss.spice.cell import Cell
 from analogbss.spice.deck import Deck, number
 from analogbss.spice.opamp import chips
 from analogbss.spice.opamp.chips import Site
@@ -43,8 +44,7 @@ def add_circuit(deck: Deck, board: Board, stimulus: Stimulus, channels: list[str
                 site = Site(deck, circuit.slots[unit].name, replace(unit, pins=pins), cell, stimulus)
                 _PRINTERS[unit.goods.device.symbol](site)
             for parasitic in cell.parasitics:
-                assert cell.stage
-                _parasitic(deck, parasitic, Cell(cell.stage, stimulus, board.trial))
+                _parasitic(deck, parasitic, cell, stimulus)
     return {}
 
 
@@ -147,7 +147,7 @@ def _reference(site: Site) -> None:
         _element(site, "I", VCC, GROUND, number(amperes))
 
 
-def _parasitic(deck: Deck, parasitic: Parasitic, cell: Cell) -> None:
+def _parasitic(deck: Deck, parasitic: Parasitic, within: BlockCircuit, stimulus: Stimulus) -> None:
     name, a, b, value = parasitic.name, parasitic.a, parasitic.b, number(parasitic.value)
     if parasitic.kind == "resistor":
         deck.R(name, a, b, value)
@@ -156,8 +156,10 @@ def _parasitic(deck: Deck, parasitic: Parasitic, cell: Cell) -> None:
     elif parasitic.kind == "voltage":
         deck.V(name, name, a, f"DC {value}")
     elif parasitic.kind == "start":
-        deck.B(name, a, b, i=f"{{{number(_STIFF)}*{AT_REST}*(v({a},{b})-({value}))}}")
+        deck.B(name, a, b, i=f"{{{number(_STIFF)}*{models.starting(deck)}*(v({a},{b})-({value}))}}")
     else:
+        assert within.stage
+        cell = Cell(within.stage, stimulus, within.board.trial)
         drift = cell.stage.block.rate * cell.stage.figures.get("offset", 0.0)
         current = f"{cell.use('farads', parasitic.value)}*({cell.noisy(cell.use('drift', drift))})"
         about = "Moves an integrator at drift volts a second, and at its noise"

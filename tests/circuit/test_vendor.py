@@ -43,7 +43,7 @@ def test_the_vendors_models_are_what_is_simulated(folder, ngspice, k, agrees):
         hardware__multiplier__model={"path": str(folder / "mul.cir"), "name": "mul", "pins": "out x1 x2 y1 y2"},
         **{f"hardware__{kind}__model": amp for kind in ("summer", "integrator", "shaper")},
     )
-    assert str(ab.netlist(design, level="opamp")).count(" MYAMP") > 16
+    assert str(ab.netlist(design, level="opamp")).upper().count(" MYAMP") > 16
     assert (weight_gap(ab.simulate(design), ab.simulate(design, "spice", level="opamp")) < 0.01) == agrees
 
 

@@ -38,10 +38,18 @@ def test_four_channels_agree_with_blocks(rule):
 
 
 def test_a_design_that_clips_agrees_on_where_and_when():
-    traces = agreeing(real("feedforward", hardware__scale={"weight": 8, "signal": 4}))
+    traces = agreeing(real("feedforward", hardware__parts="rails", hardware__scale={"weight": 7, "signal": 4, "u1": 9}))
     blocks, spice = ({node.node: node.first_time for node in trace.saturation} for trace in traces)
     assert {"u1", "w1_1"} <= blocks.keys()
     assert [spice[node] for node in ("u1", "w1_1")] == pytest.approx([blocks["u1"], blocks["w1_1"]], rel=0.02)
+
+
+def test_a_real_clamp_is_softer_than_that_of_blocks():
+    design = real("feedforward", hardware__scale={"weight": 8, "signal": 4})
+    blocks, spice = (ab.simulate(design, engine, level="opamp") for engine in ("blocks", "spice"))
+    under = 8 * (blocks.weights - spice.weights)[blocks.t > 0.02, 0, 0]
+    assert -0.01 < under.min() < 0.05 < under.max() < 0.3
+    assert weight_gap(blocks, spice) < 0.02
 
 
 @pytest.mark.parametrize(

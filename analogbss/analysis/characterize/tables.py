@@ -44,7 +44,7 @@ def _opamp_tables(own: Derived, measured: Measurement) -> Mapping[str, Derived]:
         "shaper": taken("limit", "slew_rate", "supply_current"),
         "integrator": {"limit": clamp}
         | taken("input_offset", "bias_current", "slew_rate", "supply_current")
-        | {"bandwidth": (value, "; the gain-bandwidth") for value, _ in taken("gain_bandwidth").values()},
+        | ({"bandwidth": (own["gain_bandwidth"][0], "; the gain-bandwidth")} if "gain_bandwidth" in own else {}),
     }
 
 

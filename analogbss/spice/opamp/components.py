@@ -85,7 +85,7 @@ def _trimmer(site: Site) -> None:
 
 
 def _diode(site: Site) -> None:
-    site.deck.include_definitions({".model builtin_diode": ".model builtin_diode d(is=1e-14)"})
+    site.deck.include_definitions({".model builtin_diode": ".model builtin_diode d(is=1e-14 rs=1 cjo=1p)"})
     site.deck.D(site.reference.removeprefix("D"), *site.ends, model="builtin_diode")
 
 

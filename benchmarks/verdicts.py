@@ -105,6 +105,9 @@ def judge(design: ab.Design, board: Any) -> float:
         return -np.inf
     ends = [duration, *(lasts * 0.8**k for k in range(7))]
     delays = [0, 1e-7, 2e-7, 4e-7, 8e-7] if real else [0.0]
+    delays += [
+        delay + max(float(board[block.name].lag) for block in design.diagram.of_kind("input")) for delay in delays
+    ]
     return min(score(trace, 0.8 * end, end, delays) for end in ends) - design.spec.separation
 
 

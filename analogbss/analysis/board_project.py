@@ -18,6 +18,12 @@ def kicad_project(design: Design) -> tuple[dict[str, str], list[str]]:
         raise InputError("hardware.parts: these are cells on a chip. For a board, choose a set such as ad633-tl072.")
     circuit = circuit_of(board_of(design, level="opamp", trial=None), design.stimulus)
     _refuse_unknown_parts(circuit)
+    if not design.parts.components:
+        problem = "these parts describe each block only as a whole, so its components have no values to order"
+        raise InputError(f"hardware.parts: {problem}. Add `components = true` to the file, and check the design again.")
+    for kind in ("input", "summer", "shaper", "integrator"):
+        if (own := getattr(design.hardware, kind)).part and not own.per_package:
+            raise InputError(f"hardware.{kind}.per_package: say how many amplifiers a {own.part!r} holds.")
     name = re.sub("[^A-Za-z0-9]+", "-", design.network.name).strip("-") or "board"
     notes = electrical_problems(design, [simulate(design, "blocks", level="opamp", trial=None)])
     notes.append("The export does not judge the design. Run `check --level opamp` and `montecarlo` before you order.")
@@ -33,5 +39,5 @@ def _refuse_unknown_parts(circuit: Circuit) -> None:
         if goods.device.symbol == "multiplier" and not devices.multiplier_for(goods.part):
             known = " and ".join(devices.MULTIPLIERS)
             raise InputError(
-                f"hardware.multiplier.part: the pins of {goods.part!r} are not known. Those of {known} are."
+                f"hardware.multiplier.part: the pins of {goods.part!r} are not known. Those of {known} in DIP are."
             )

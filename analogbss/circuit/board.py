@@ -204,11 +204,11 @@ class Components:
 
     def amplifier_offset(self, role: str) -> Value:
         """Of an op-amp inside a composite block, which is of the summers' kind."""
-        summer = vars(self.schematic.parts.summer)
+        summer = vars(self.schematic.parts.amplifier(role))
         return self._figure(summer, "summer", "input_offset", f".{role}") if self.components else 0.0
 
     def amplifier(self, role: str) -> dict[str, Value]:
-        summer = self.schematic.parts.summer
+        summer = self.schematic.parts.amplifier(role)
         rails = zip(("low", "high"), summer.limit or (), strict=False)
         figures = {side: self.schematic.rail(summer, rail.mean, self.ambient.supply) for side, rail in rails}
         slew = summer.slew_rate.mean if summer.slew_rate else math.inf

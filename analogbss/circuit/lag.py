@@ -13,10 +13,14 @@ _SLACK = 1.5  # For parts slower than their mean.
 
 @dataclass(frozen=True, eq=False)
 class Lag:
-    """`path` is the sum of the time constants along the slowest way from an input to an output, in seconds."""
+    """`path` is the sum of the time constants along the slowest way from an input to an output, in seconds.
+
+    The share `looped` of it lies within feedback, which slows that part alone.
+    """
 
     path: float = 0.0
     loop: Loop | None = None
+    looped: float = 1.0
 
     @classmethod
     def of(cls, board: Board, unstated: float = 0.0) -> "Lag":
@@ -26,11 +30,18 @@ class Lag:
             before = max((reached.get(node, 0.0) for node in block.inputs), default=0.0)
             reached[block.name] = before + float(board[block.name].lag)
         path = _SLACK * max(reached.get(node, 0.0) for node in diagram.outputs) + unstated
-        return cls(path, Loop.of(board) if path and diagram.feedback else None)
+        if not (path and diagram.feedback):
+            return cls(path)
+        fed, within = diagram.upstream(diagram.outputs), set(diagram.feedback)
+        for block in diagram.order:
+            within |= {block.name} if within.intersection(block.inputs) else set()
+        ahead = max((lag for node, lag in reached.items() if node in fed and node not in within), default=0.0)
+        return cls(path, Loop.of(board), 1 - _SLACK * ahead / path)
 
     def magnification(self, weights: Floats) -> Floats:
         """For weights (trial, row, column). Feedback slows a loop by the norm of (I + L)⁻¹."""
         if self.loop is None:
             return np.ones(len(weights))
         closed = np.eye(self.loop.size) + np.nan_to_num(self.loop.ratio(weights[None])[0], posinf=0, neginf=0)
-        return 1 / np.clip(np.linalg.svd(closed, compute_uv=False)[:, -1], 1e-9, 1.0)
+        slowing = 1 / np.clip(np.linalg.svd(closed, compute_uv=False)[:, -1], 1e-9, 1.0)
+        return 1 + self.looped * (slowing - 1)

@@ -255,12 +255,17 @@ class Parts(Kinds):
     prices: dict[Annotated[Extra, AnyCase], Price] = Field(default_factory=dict)
 
     components: bool = False
+    input_diodes: bool = False
     mismatch: Mismatch | None = None
 
     @property
     def reference(self) -> float:
         """The highest voltage reference that is sold for its supply."""
         return next(volts for volts in (10.0, 5.0, 2.5, 1.0) if 1.2 * volts <= (self.supply or 15) or volts == 1)
+
+    def amplifier(self, role: str) -> BlockPart:
+        """An op-amp inside a block. A peak detector's has volts between its inputs, which input diodes would short."""
+        return load_parts("ad633-tl072").summer if role.startswith("charger") and self.input_diodes else self.summer
 
     def matched(self, calibrated: bool) -> "Parts":
         """With the spreads that its cells' areas give them, where it states no others."""

@@ -33,18 +33,22 @@ def optimize(
             f"--out writes a design file, so name it {out.with_suffix('.toml') if out.name else 'best.toml'}."
         )
     with common.job():
-        from analogbss import quantities
+        from analogbss import files, quantities
         from analogbss.analysis.optimize import optimize
+        from analogbss.analysis.optimize.space import Space
         from analogbss.design.overrides import parse_setting, parse_variations
         from analogbss.report import optimize as report
 
         loaded = common.load_design(design, settings, report.files_for(out) if out else (), seed)
+        varied = parse_variations(vary or ())
+        read = [path for each in Space.of(loaded, keep or (), varied).varied for path in each.files]
+        files.claim(report.files_for(out) if out else (), read)
         result = optimize(
             loaded,
             quantities.parse(target, ""),
             cost=cost,
             keep=keep or (),
-            vary=parse_variations(vary or ()),
+            vary=varied,
             spice=spice,
             workers=workers,
             scheduler=scheduler,

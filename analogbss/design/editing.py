@@ -1,6 +1,7 @@
 """A design file with some keys changed, and its comments, order and spelling left as they are."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
@@ -28,11 +29,18 @@ def edited(design: str | Path, changes: Iterable[Mapping[str, Any]], folder: Pat
 
     table = moved(read_toml(path), reached_from(path.parent))
     for each in changes:
-        given = {key: moved(value, reached_from(Path()), key.rpartition(".")[2]) for key, value in each.items()}
+        given = {
+            key: moved(value, reached_from(Path()), plain_key(key.rpartition(".")[2])) for key, value in each.items()
+        }
         table = override(table, given)
-    document = tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    document = tomlkit.parse(before := path.read_text(encoding="utf-8-sig"))
     _update(document, table, 0)
-    return tomlkit.dumps(document)
+    after = tomlkit.dumps(document)
+    # To tomlkit, the comment over a table ends the table before it, and goes if that one does.
+    for comment, header in re.findall(r"(?m)^((?:#.*\n)+\n*)(\[.*\n)", before):
+        if comment not in after:
+            after = after.replace(f"\n{header}", f"\n{comment}{header}", 1)
+    return after
 
 
 def _update(own: Any, wanted: Any, depth: int) -> None:

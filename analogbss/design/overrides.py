@@ -78,7 +78,7 @@ def override(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, 
             here[slot] = here = _opened(inner, slot)
         slot = _slot(here, last, key)
         if value is not None:
-            here[slot] = value
+            here[slot] = copy.deepcopy(value)
         elif isinstance(here, list) or slot in here:
             del here[slot]
     return changed
@@ -90,7 +90,8 @@ def _opened(value: Any, slot: str | int) -> dict | list:
         return value
     if value is None or isinstance(value, bool):
         return {}
-    return {"kind" if slot in ("f", "g", "step_law") else "mean": value} if slot != "scale" else {"auto": True}
+    name = plain_key(str(slot))
+    return {"kind" if name in ("f", "g", "step_law") else "mean": value} if name != "scale" else {"auto": True}
 
 
 def _slot(container: dict | list, step: str, key: str) -> Any:

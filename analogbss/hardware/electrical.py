@@ -25,5 +25,5 @@ def electrical_problems(design: Design, runs: Sequence[Trace]) -> list[str]:
     }
     lowest = min(float(run.board.ambient.supply) for run in runs if run.board)
     found = violations(circuit_of(board.schematic.nominal, design.stimulus), peaks, lowest)
-    more = [f"There are {len(found) - _MOST_NAMED} more."] * (len(found) > _MOST_NAMED)
+    more = [f"In all, {len(found)} rules are broken."] * (len(found) > _MOST_NAMED)
     return [*found[:_MOST_NAMED], *more]

@@ -61,7 +61,9 @@ class PartsList(Displayed):
 
     def columns(self) -> Columns:
         """A row for each item."""
-        return columns_of(vars(item) | {"nodes": " ".join(item.nodes)} for item in self.items)
+        return columns_of(
+            vars(item) | {"nodes": " ".join(item.nodes), "references": " ".join(item.references)} for item in self.items
+        )
 
 
 def parts_list(design: Design) -> PartsList:

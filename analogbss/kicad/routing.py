@@ -47,7 +47,7 @@ class Drawing:
 def label_of(net: str) -> str:
     """A node keeps its name. Any other net is in capitals, which no node has."""
     known = {REF_PLUS: "+REF", REF_MINUS: "-REF"}
-    return known.get(net) or (net.removeprefix("logic__").replace("__", "_").upper() if "__" in net else net)
+    return known.get(net) or (net.removeprefix("_logic__").replace("__", "_").upper() if "__" in net else net)
 
 
 def value_of(unit: Unit) -> str:

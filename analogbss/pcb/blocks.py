@@ -128,7 +128,7 @@ def integrator(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
             volts = nearest_value(
                 abs(float(getattr(cell.board.schematic.nominal[out], "low" if rail <= 0 else "high"))) or 1, "e24"
             )
-            name = f"BZX84C{volts:g}".replace(".", "V")
+            name = f"BZX84C{volts:.{volts < 10:d}f}".replace(".", "V")
             goods = cell.extra("Zener clamp", devices.ZENER, name, volts, "V")
             cell.add(role, goods, {"a": cell.net("clamp"), "b": net}, (x + at, -8), turn, knee=abs(rail - vos))
     if block.learns:

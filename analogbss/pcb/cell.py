@@ -14,10 +14,12 @@ from analogbss.pcb import devices
 from analogbss.pcb.devices import Device
 
 GROUND, VCC, VEE = "0", "vcc", "vee"
-# No node of a diagram has two underscores together.
-REF_PLUS, REF_MINUS, RUN, LEARN = "ref__plus", "ref__minus", "logic__run", "logic__learn"
+# No node of a diagram starts with an underscore, or has two together.
+REF_PLUS, REF_MINUS, RUN, LEARN = "_ref__plus", "_ref__minus", "_logic__run", "_logic__learn"
 LOGIC_THRESHOLD = 1.4  # Volts, of a switch's input.
 _TRIM_SHUNT, _TRIM_TRACK = 100.0, 100e3
+
+_TRACKS = [step * 10.0**power for power in range(1, 7) for step in (1, 2, 5)][:-1]  # Those of a 3296W.
 
 Place = tuple[int, int]  # In steps of 2.54 mm, rightward and downward.
 RIGHT, UP, LEFT, DOWN = 0, 90, 180, 270  # The way from a part's pin a to its pin b.
@@ -62,7 +64,10 @@ class Parasitic:
 
 @dataclass(eq=False)
 class Cell:
-    """Its own nets start with its name. It drives the nets in `outputs`. `trims` say how to set its trimmers."""
+    """Its own nets start with its name. It drives the nets in `outputs`.
+
+    By the error that is trimmed, `trims` names its trimmer, and `ohms` what that must make up with its resistor.
+    """
 
     board: Board
     name: str
@@ -73,6 +78,7 @@ class Cell:
     parasitics: list[Parasitic] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     trims: dict[str, str] = field(default_factory=dict)
+    ohms: dict[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.parts, self.drawn = self.board.schematic.parts, self.board.components_of(self.name)
@@ -115,13 +121,13 @@ class Cell:
         """In series, leftward from `at`. If that error is trimmed, the last few percent are a trimmer."""
         (x, y), total = at, sum(marked)
         if self.trimmed(trim):
-            track = nearest_value(0.07 * total, "e3")
+            track = min(ohms for ohms in _TRACKS if ohms >= min(0.05 * total, _TRACKS[-1]))
             fixed, middle = nearest_value(total - track / 2, self.parts.resistor.series), self.net(f"{role}_trim")
             self.resistor(role, a, middle, Resistor(fixed, fixed, False), (x - 6, y))
             self._trimmer(
                 f"{role}_trimmer", {"a": middle, "wiper": b, "b": b}, track, at, RIGHT, (actual - fixed) / track
             )
-            self.trims[trim] = f"{self.net(role)}_trimmer"
+            self.trims[trim], self.ohms[trim] = f"{self.net(role)}_trimmer", total
             return
         nets = [a, *(self.net(f"{role}_{k}") for k in range(1, len(marked))), b]
         for k, ohms in enumerate(marked):
@@ -148,14 +154,14 @@ class Cell:
 
     def opamp(self, role: str, plus: str, minus: str, out: str, at: Place, main: bool = False, **figures: Any) -> None:
         """The `main` one is the block's own part. Any other is of the summers' kind, with that kind's figures."""
-        part = self._amplifier(main)
+        part = self._amplifier(role, main)
         if not main and self.parts.components:
             figures = self.drawn.amplifier(role) | figures
         device = devices.OPAMPS.get(part.per_package or 1, devices.OPAMPS[2])
         self.add(role, chip("op-amp", device, part), {"inp": plus, "inn": minus, "out": out}, at, part=part, **figures)
 
-    def _amplifier(self, main: bool) -> BlockPart:
-        summer = self.parts.summer
+    def _amplifier(self, role: str, main: bool) -> BlockPart:
+        summer = self.parts.amplifier(role)
         if not self.stage or self.stage.block.kind == "divider":  # Its own part is its multiplier.
             return summer
         own = self.board.schematic.part(self.stage.block)
@@ -178,7 +184,8 @@ class Cell:
         device, part = devices.CLOSED_SWITCH if closed else devices.OPEN_SWITCH, self.parts.switch
         goods = chip("switch", device, part.model_copy(update={"part": device.name}))
         level = abs(self.board[control].scale) if control in self.board.stages else math.inf
-        figures = {"threshold": min(LOGIC_THRESHOLD, level / 2), "ohms": self.drawn.on_resistance} | figures
+        threshold = LOGIC_THRESHOLD if self.parts.components else min(LOGIC_THRESHOLD, level / 2)
+        figures = {"threshold": threshold, "ohms": self.drawn.on_resistance, "level": level} | figures
         self.add(role, goods, {"a": a, "b": b, "control": control}, at, turn, **figures)
 
     def trimmed(self, *errors: str) -> list[str]:

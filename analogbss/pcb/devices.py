@@ -1,5 +1,6 @@
 """The packages that a board is built from, with the pin numbers of their datasheets."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -72,7 +73,6 @@ OPAMPS = {
         _power("4 11"),
     ),
 }
-# By how a part's name starts. An AD633 has other pins in its surface-mount package.
 MULTIPLIERS = {
     "AD633": Device("AD633", "U", "multiplier", _DIP8, _units("x1 x2 y1 y2 z out", "1 2 3 4 6 7"), _power("8 5")),
     "MPY634": Device(
@@ -88,7 +88,9 @@ MULTIPLIERS = {
 
 
 def multiplier_for(part: str | None) -> Device | None:
-    return next((device for name, device in MULTIPLIERS.items() if (part or "").upper().startswith(name)), None)
+    """None for the surface-mount AD633JR and MPY634KU too."""
+    named = re.fullmatch(r"(AD633)(?:[AJ]NZ?|[AJ])?|(MPY634)(?:KP\w*)?", (part or "").upper())
+    return MULTIPLIERS[named[1] or named[2]] if named else None
 
 
 def header(pins: int) -> Device:

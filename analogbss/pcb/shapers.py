@@ -4,7 +4,7 @@ from typing import Any
 
 from analogbss.circuit import composites
 from analogbss.circuit.blocks import Stage
-from analogbss.circuit.blocks.detector import hold_capacitor
+from analogbss.circuit.blocks.detector import hold_capacitor, release_ohms
 from analogbss.circuit.composites import RESISTOR, TAIL, Composite
 from analogbss.pcb import devices
 from analogbss.pcb.cell import DOWN, GROUND, LEFT, REF_PLUS, UP, VCC, VEE, Cell, Place, output_figures
@@ -118,7 +118,7 @@ def sign(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
 def detector(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     """Each rectifier feeds an op-amp with a diode inside its loop, which charges the capacitor and never drains it."""
     block, held, floor = stage.block, cell.net("held"), cell.net("floor")
-    farads = hold_capacitor(block)
+    farads, (release, divider) = hold_capacitor(block), release_ohms(block)
     for k, (node, gain) in enumerate(zip(block.inputs[1:], block.gains[1:], strict=True)):
         which, y = str(k + 1), 18 * k
         made = composites.rectifier(cell.drawn, abs(stage.scale * gain / cell.board[node].scale), which)
@@ -141,9 +141,9 @@ def detector(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
         DOWN,
     )
     if volts := abs(stage.scale) * block.floor:
-        cell.resistor("floor_top", REF_PLUS, floor, 1e3 * (cell.drawn.reference / volts - 1), (68, 16), LEFT)
-        cell.resistor("floor_bottom", floor, GROUND, 1e3, (65, 20), DOWN)
-    cell.resistor("release", floor if volts else GROUND, held, 1 / (block.rate * block.gains[0] * farads), (65, 6), UP)
+        cell.resistor("floor_top", REF_PLUS, floor, divider * (cell.drawn.reference / volts - 1), (68, 16), LEFT)
+        cell.resistor("floor_bottom", floor, GROUND, divider, (65, 20), DOWN)
+    cell.resistor("release", floor if volts else GROUND, held, release, (65, 6), UP)
     cell.parasitic("start", "start", held, GROUND, stage.initial)
     figures = {"vos": cell.drawn.amplifier_offset("buffer"), "lag": cell.drawn.amplifier_lag} | output_figures(
         stage, 0.0

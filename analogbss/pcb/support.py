@@ -14,7 +14,7 @@ from analogbss.pcb.shapers import comparator
 from analogbss.signals.stimulus import Stimulus
 
 GROUP = "Connectors and references"
-HOLD, RESET = "logic__hold", "logic__reset"
+HOLD, RESET = "_logic__hold", "_logic__reset"
 _REFERENCE_CURRENT = 0.8e-3
 _SETTLING = 10  # Time constants of the slowest weight, for which the reset at power-on lasts.
 _DELAY_CAPACITOR = 1e-6

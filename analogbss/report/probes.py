@@ -32,20 +32,26 @@ def close_title(found: Waveform) -> str:
     return f"{found.span.node} around {show(found.around, 's')}"
 
 
-def plot_contact(verdict: Verdict, ax: Axes, node: str | None = None) -> None:
+def plot_contact(
+    verdict: Verdict, ax: Axes | None = None, node: str | None = None, *, width: float | None = None
+) -> Axes:
     """Draw a node's waveform around its first contact with a rail. By default it is the tightest node."""
-    found = _waveform(verdict, node)
+    found, ax = _waveform(verdict, node), style.axes(ax, width)
     ax.plot(found.t, found.volts, color="k", linestyle="-", linewidth=0.8)
     if meets_rail_here(found):
         ax.axvline(found.span.first_time or 0, color="0.4", linestyle=":", linewidth=0.8)
     _finish(found, close_title(found), ax)
+    return ax
 
 
-def plot_envelope(verdict: Verdict, ax: Axes, node: str | None = None) -> None:
+def plot_envelope(
+    verdict: Verdict, ax: Axes | None = None, node: str | None = None, *, width: float | None = None
+) -> Axes:
     """Draw a node's lowest and highest voltage along the run. By default it is the tightest node."""
-    found = _waveform(verdict, node)
+    found, ax = _waveform(verdict, node), style.axes(ax, width)
     ax.fill_between(*found.stairs, facecolor="0.75", edgecolor="k", linewidth=0.5)
     _finish(found, f"{found.span.node} over the run", ax)
+    return ax
 
 
 def probes_figure(verdict: Verdict) -> Figure:

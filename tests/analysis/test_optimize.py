@@ -10,6 +10,7 @@ import pytest
 import soundfile
 
 import analogbss as ab
+from analogbss.analysis.optimize.space import Space
 from analogbss.design.editing import edited
 from tests.designs import tones
 
@@ -65,7 +66,33 @@ def test_it_trims_when_nothing_else_is_left():
     )
     assert result.passed
     assert result.best.changes == {"hardware.trim": ["fg1_2.offset"]}
-    assert result.best.cost == pytest.approx(result.start.cost + design.parts.prices["trim"])
+    assert 4 < result.best.cost - result.start.cost < 6  # Its setting, its trimmer, and the reference that feeds that.
+
+
+def test_a_space_keeps_what_the_user_said():
+    design = job(network__g={"kind": "tanh", "gain": 3})
+    space = Space.of(design, ["hardware.multiplier"], {"network.g": [{"kind": "tanh", "gain": 5}]})
+    changes = {"network.g": "tanh", "network.g.gain": 3, "hardware.multiplier.offset": 0}
+    assert space.simplified(changes) == changes
+    assert space.gain_keys(design) == []
+    assert not any("hardware.parts" in upgrade for upgrade in space.upgrades(design))
+    with pytest.raises(ab.InputError, match="belongs to the job"):
+        Space.of(design, [], {"source[1].frequency": [300]})
+    with pytest.raises(ab.InputError, match="the limit is"):
+        ab.optimize(design, vary={f"hardware.{kind}.offset": range(20) for kind in ("summer", "shaper", "input")})
+
+
+def test_a_file_that_is_varied_is_never_overwritten(command):
+    Path("mine.toml").write_text(text := command("rules", "herault-jutten")[1], encoding="utf-8")
+    assert command("optimize", "board", "--vary", "network.rule=mine.toml", "--out", "mine.toml")[0] == 2
+    assert Path("mine.toml").read_text(encoding="utf-8") == text
+
+
+def test_editing_keeps_the_comment_of_the_next_table_and_reads_any_case(tmp_path):
+    (tmp_path / "d.toml").write_text('[network]\nG = "tanh"\n\n[network.anneal]\ntau = 1\n\n# Mine.\n[spec]\n')
+    text = edited(tmp_path / "d.toml", [{"network.anneal": None, "network.g.gain": 3}], tmp_path)
+    assert "# Mine.\n[spec]" in text
+    assert 'G = {kind = "tanh", gain = 3}' in text
 
 
 def test_it_takes_a_network_that_does_not_separate():

@@ -20,7 +20,7 @@ from tests.designs import tones
         ({"network.rule": None}, "network.rule: is missing. Choose from"),
         ({"network.rate": 0}, "network.rate: must be above zero"),
         ({"network.f": "cubic"}, "network.f: 'cubic' is not a shape. Did you mean cube?"),
-        ({"network.f.gain": 2}, "network.f.kind: is missing"),
+        ({"network.f.exponent": 2}, "network.f.kind: is missing"),
         ({"network.f": {"kind": "power", "exponent": 9}}, "network.f.exponent: must be less than or equal to 5"),
         ({"network.target": [1]}, "network.target: needs 2 entries"),
         ({"network.initial": [[1]]}, "network.initial: must be 2 by 2"),

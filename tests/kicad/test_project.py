@@ -85,7 +85,8 @@ def test_kicad_the_bom_and_the_deck_hold_the_same_circuit(project):
     [
         ({"hardware__parts": "ideal"}, "ad633-tl072"),
         ({"hardware__parts": "ota-c"}, "cells on a chip"),
-        ({"hardware__multiplier": {"part": "RC4200"}}, "pins of 'RC4200' are not known"),
+        ({"hardware__multiplier": {"part": "AD633JRZ"}}, "pins of 'AD633JRZ' are not known"),
+        ({"hardware__summer": {"part": "TL074"}}, "summer.per_package"),
     ],
 )
 def test_what_cannot_be_ordered_is_refused(changes, words):
@@ -101,6 +102,6 @@ def test_a_description_stays_text():
 
 def test_each_trim_names_a_trimmer_of_the_bom():
     files = ab.export(BOARDS["feedforward"](), "kicad").files
-    steps = files["trims.txt"].splitlines()
+    steps = files["trims.txt"].splitlines()[1:]
     assert len(steps) == len(TRIMS)
     assert {re.search(r"turn (RV\d+)", step)[1] for step in steps} == set(re.findall(r"RV\d+", files["bom.csv"]))

@@ -79,7 +79,11 @@ def test_real_parts_anneal_by_a_switch_unless_the_design_speaks_of_the_multiplie
 def test_a_sign_times_a_signal_takes_no_multiplier(ngspice):
     design = tones("herault-jutten", network__f="cube", network__g="sign", duration=0.05, **REAL)
     parts = ab.parts_list(design)
-    assert (parts.count("multiplier"), parts.count("switch"), parts.count("comparator")) == (6, 2, 2)
+    assert (parts.count("multiplier"), parts.count("switch"), parts.count("comparator")) == (
+        6,
+        8,
+        3,
+    )  # With the resets.
     assert ab.parts_list(design.changed({"hardware.trim": ["fg1_2.input_offset.x"]})).count("multiplier") == 7
     ideal = design.changed({"hardware.parts": "ideal"})
     assert gap(ab.simulate(ideal, "ode"), ab.simulate(ideal, level="opamp")) < 5e-4

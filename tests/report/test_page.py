@@ -217,7 +217,7 @@ def test_the_page_and_the_csv_count_the_diagrams_multipliers(seen, folder, recor
     count = len(recorded.design.diagram.of_kind("multiplier"))
     with (folder / "parts.csv").open(encoding="utf-8", newline="") as file:
         assert sum(int(row["count"]) for row in csv.DictReader(file) if row["kind"] == "multiplier") == count
-    assert re.search(rf"\nmultiplier\t+{count}\t", seen["text"])
+    assert re.search(rf"\nmultiplier\t\t\S+\t+{count}\t", seen["text"])
 
 
 def test_it_prints_on_a_few_pages_with_its_plots(seen):

@@ -30,6 +30,7 @@ from analogbss.errors import InputError, RunError, SpiceMissingError
 from analogbss.hardware.costs import measure_for
 
 _HIGHEST_TARGET = 0.999
+_FINALISTS = 4
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,10 @@ def optimize(
         resume: A folder for finished tries until the job ends, so that the same call resumes it.
     """
     _refuse_unfit(design, target)
-    space, measure = Space.of(design, [keep] if isinstance(keep, str) else keep, vary or {}), measure_for(design, cost)
+    space = Space.of(design, [keep] if isinstance(keep, str) else keep, vary or {})
+    sets = {each.hardware.parts: each for each in (*space.varied, design)}.values()
+    measures = {measure_for(each, cost) for each in sets}
+    measure = "count" if "count" in measures else measures.pop()
     notes = list(with_reference(design).stimulus.notes)
     spice = spice and _can_spice(design, notes, scheduler)
     with parallel.pool(workers, scheduler, Path(resume) if resume else None) as pool:
@@ -199,13 +203,21 @@ def _confirmed(
 
 
 def _nearest(design: Design, search: Search) -> Candidate:
-    """The best network with ideal parts is raced too, in case none got that far."""
-    changes = search.nearest_ideal[1]
-    (found,) = search.pool.results([task(design.changed(changes), race.race, search.measure, 0.0)])
-    search.tried += [Candidate.of(changes, found)] if found else []
-    if not search.tried:
+    """A race that ended early never looked ahead, so the best few are run in full, with the best ideal network."""
+
+    def merit(each: Candidate) -> tuple[float, float, float]:
+        return round(each.yield_, 1), search.margin(each), -each.cost
+
+    tried = sorted(search.tried, key=merit)
+    broken = [each for each in tried if "electrical" in each.failures]
+    finalists = [search.nearest_ideal[1], *(each.changes for each in tried[-_FINALISTS:])]
+    finalists = [changes for changes in finalists if changes not in [each.changes for each in broken]]
+    found = search.pool.results([task(design.changed(each), race.race, search.measure, 0.0) for each in finalists])
+    raced = [Candidate.of(changes, each) for changes, each in zip(finalists, list(found), strict=True) if each]
+    if not raced + broken:
         raise RunError("No design could be run. `analogbss check` says what stops this one.")
-    return max(search.tried, key=lambda each: (round(each.yield_, 1), search.margin(each), -each.cost))
+    search.tried = [each for each in search.tried if each.changes not in finalists] + raced
+    return max(raced + broken, key=merit)
 
 
 def _effects(design: Design, best: Candidate, measure: str, pool: WorkerPool) -> list[Effect]:
@@ -228,7 +240,7 @@ def _effects(design: Design, best: Candidate, measure: str, pool: WorkerPool) ->
     for k, changes in enumerate([best.changes, *groups]):
         with contextlib.suppress(InputError):
             rest = {key: value for key, value in best.changes.items() if key not in changes}
-            tasks.append(task(design.changed(rest), race.race, measure, 1.0, race.FIRST))
+            tasks.append(task(design.changed(rest), race.race, measure, 0.0, race.FIRST))
             others[k] = rest
     found = {
         k: Candidate.of(others[k], each) for k, each in zip(others, list(pool.results(tasks)), strict=True) if each

@@ -10,6 +10,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -104,7 +105,8 @@ class Search:
     def offers(self) -> Iterator[Candidate]:
         for network, build in itertools.product(self.space.networks, self.space.builds[:1]):
             self._push(Try("screen", network, build))
-        self._push(Try("race", {}))  # The design as it is.
+        if not self.space.vary:
+            self._push(Try("race", {}))  # The design as it is.
         while self._queue:
             self.spent = len(self.tried) >= _MOST_RACES or self._work > _MOST_WORK
             waiting = [each for each in self._queue if each[-1].step != "offer"]
@@ -191,7 +193,10 @@ class Search:
             self._push(replace(entry, place=place, to_beat=margin))
         design = self._designs(entry)
         for upgrade in self.space.upgrades(design) if margin > -_UPGRADABLE else ():
-            self._push(replace(entry, build=entry.build | upgrade, to_beat=margin))
+            # A better set comes with tolerances of its own.
+            own = [key for key in entry.build if key.endswith(".tolerance") and self.space.chooses(key)]
+            build = {key: value for key, value in entry.build.items() if key not in own * ("hardware.parts" in upgrade)}
+            self._push(replace(entry, build=build | upgrade, to_beat=margin))
         if self.space.chooses(TRIM) and design.network.separates and margin < 0:
             fewest = math.ceil(min(-margin, _UPGRADABLE) / _BEST_TRIM)
             self._push(replace(entry, step="trim", raced=raced), fewest * trim_cost(design, self.measure))
@@ -212,9 +217,16 @@ def work_of(design: Design) -> float:
 
 def task(design: Design, function: Callable[..., Arrays], *arguments: object) -> Task:
     return Task(
-        functools.partial(function, design, *arguments),
+        functools.partial(_with_its_files, function, design.files, design, *arguments),
         lambda: f"{workers.fingerprint(design)} {function.__name__} {arguments}",
     )
+
+
+def _with_its_files(function: Callable[..., Arrays], files: list[Path], *arguments: object) -> Arrays:
+    """On another machine a missing file would pass for a design that cannot be built, and be kept as one."""
+    for path in (path for path in files if not path.exists()):
+        raise InputError(f"A worker cannot read {path}. Give its whole path, on a disk that the workers share.")
+    return function(*arguments)
 
 
 def _screened(design: Design, settings: Settings) -> Arrays:

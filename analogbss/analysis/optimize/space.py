@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from analogbss import quantities
-from analogbss.circuit.parts import load_parts, shipped_parts
+from analogbss.circuit.parts import Kinds, load_parts, shipped_parts
 from analogbss.design.design import Design
 from analogbss.design.overrides import override
 from analogbss.errors import InputError
@@ -25,7 +26,7 @@ Changes = dict[str, Any]
 
 USERS = ("source", "mixing", "recording", "conditions", "at", "duration", "spec", "seed", "solver", "format")
 RATE, TRIM = "network.rate", "hardware.trim"
-MOST_NETWORKS = 2000
+MOST_DESIGNS = 5000
 
 # Pairs f, g. One suits flat sources when f grows faster than g, and peaky ones when it grows more slowly.
 _PEAKY = (("sign", "linear"), ("tanh", "linear"))
@@ -54,11 +55,19 @@ class Space:
                 raise InputError(f"{key} belongs to the job, which optimize never changes. Use `analogbss sweep`.")
             if space.kept(key) or not values:
                 raise InputError(f"{key} is to be varied, so give it values, and do not keep it.")
-            for value in values:  # So that a slip is refused now, and not passed over as a design that cannot be built.
-                design.changed(space._rule(value) if key == "network.rule" else space._anchor(key) | {key: value})
+        _ = space.varied  # So that a slip is refused now, and not passed over as a design that cannot be built.
         for key in space.keep:
             _refuse_unknown(design, key)
         return space
+
+    @cached_property
+    def varied(self) -> list[Design]:
+        """The design with each one of the values that the user gave."""
+        return [
+            self.design.changed(self._rule(value) if key == "network.rule" else self._anchor(key) | {key: value})
+            for key, values in self.vary.items()
+            for value in values
+        ]
 
     def _anchor(self, key: str) -> Changes:
         return self._rule(TAPPED_RULE) if _within(key, "network.taps") else {}
@@ -88,10 +97,9 @@ class Space:
 
     @cached_property
     def networks(self) -> list[Changes]:
-        if (count := math.prod(map(len, self.axes))) > MOST_NETWORKS:
-            raise InputError(
-                f"There are {count:,} networks to try, and the limit is {MOST_NETWORKS:,}. Keep some keys."
-            )
+        builds = (len(values) for key, values in self.vary.items() if key.startswith("hardware."))
+        if (count := math.prod([*map(len, self.axes), *builds])) > MOST_DESIGNS:
+            raise InputError(f"There are {count:,} designs to try, and the limit is {MOST_DESIGNS:,}. Keep some keys.")
         merged = (self.simplified(_merged(chosen)) for chosen in itertools.product(*self.axes))
         return list({repr(sorted(changes.items())): changes for changes in merged}.values())
 
@@ -118,9 +126,10 @@ class Space:
 
     @cached_property
     def _sets(self) -> list[str]:
-        """The shipped sets of the design's style, cheapest first. Parts of the user's own are kept."""
+        """The shipped sets of the design's style, cheapest first. Parts that the user wrote or keeps stay."""
         name, style = self.design.hardware.parts.strip().lower(), self.design.parts.style
-        if name not in shipped_parts() or style == "ideal":
+        pinned = any(key.startswith(tuple(f"hardware.{kind}" for kind in Kinds.model_fields)) for key in self.keep)
+        if name not in shipped_parts() or style == "ideal" or pinned:
             return []
         alike = (name for name in shipped_parts() if load_parts(name).style == style)
         return sorted(alike, key=lambda name: load_parts(name).multiplier.price or 0.0)
@@ -189,7 +198,9 @@ class Space:
     def gain_keys(self, design: Design) -> list[str]:
         """Of the shapes that are one tanh, whose gain is to be chosen."""
         shapes = design.network.shapes if isinstance(design.network, Separator) else {}
+        given = {key for key, values in self.vary.items() if any(isinstance(value, dict) for value in values)}
         tanhs = (name for name, each in shapes.items() if len(each) == 1 and each[0].power is None)
+        tanhs = (name for name in tanhs if f"network.{name}" not in given)
         return [key for name in tanhs if not self.kept(key := f"network.{name}.gain") and key not in self.vary]
 
     @cached_property
@@ -198,7 +209,8 @@ class Space:
 
     def simplified(self, changes: Changes) -> Changes:
         """Without those that change nothing."""
-        return {key: value for key, value in changes.items() if _spelt(value) != _spelt(self._own(key))}
+        real = [key for key, value in changes.items() if _spelt(value) != _spelt(self._own(key))]
+        return {key: value for key, value in changes.items() if any(_within(key, table) for table in real)}
 
     def _own(self, key: str) -> Any:
         here: Any = self.design
@@ -209,7 +221,9 @@ class Space:
 
 def _spelt(value: Any) -> Any:
     """A shape with no keys of its own is its word."""
-    return value.kind if getattr(value, "model_fields_set", None) == {"kind"} else value or None
+    if getattr(value, "model_fields_set", None) == {"kind"}:
+        return value.kind
+    return value if type(value) in (int, float) else value or None
 
 
 def _merged(changes: Iterable[Changes]) -> Changes:
@@ -217,7 +231,7 @@ def _merged(changes: Iterable[Changes]) -> Changes:
 
 
 def _plain(key: str) -> str:
-    return ".".join(map(plain_key, key.split(".")))
+    return ".".join(map(plain_key, re.sub(r"\[(\d+)\]", r".\1", key).split(".")))
 
 
 def _within(key: str, table: str) -> bool:

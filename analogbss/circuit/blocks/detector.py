@@ -11,11 +11,19 @@ from analogbss.circuit.draws import Value
 from analogbss.circuit.expression import Expression
 from analogbss.circuit.passives import CAPACITORS, nearest_value
 
+_FLOOR_OHMS = 1e3
 _ATTACK_OHMS = 500.0  # About the least through which an op-amp can charge the capacitor.
 
 
 def hold_capacitor(block: Block) -> float:
     return min(nearest_value(1 / (block.rate * _ATTACK_OHMS), "e6"), CAPACITORS[1])
+
+
+def release_ohms(block: Block) -> tuple[float, float]:
+    """Those of the resistor that drains the capacitor, and of the divider behind it that sets the floor."""
+    total = 1 / (block.rate * block.gains[0] * hold_capacitor(block))
+    divider = min(_FLOOR_OHMS, total / 2) * bool(block.floor)
+    return total - divider, divider
 
 
 class Detector(Kind):
@@ -42,9 +50,10 @@ class Detector(Kind):
             gains.append(gain * made.gain)
             offsets.append(gain * made.input_offset)
             biases.append(made.offset + drawn.amplifier_offset(f"charger{k}") + drawn.amplifier_offset("buffer"))
-        wanted = 1 / (block.rate * block.gains[0] * hold_capacitor(block))
+        own, divider = release_ohms(block)
+        release = rate * block.gains[0] * (own + divider) / (drawn.resistor("release", own).actual + divider)
         return {
-            "gains": (rate, rate * block.gains[0] * wanted / drawn.resistor("release", wanted).actual, *gains),
+            "gains": (rate, release, *gains),
             "input_offsets": (*offsets, *biases),
             "offset": scale * block.floor + drawn.amplifier_offset("buffer"),
             "noise": 0.0,

@@ -131,6 +131,15 @@ class Diagram:
             loop = " → ".join(error.args[1])
             raise InputError(f"The loop {loop} has no integrator. Name one of its summers as feedback.") from None
 
+    @property
+    def looped(self) -> set[str]:
+        """The nodes that are fed back, and all that follow from them at once."""
+        looped = set(self.feedback)
+        for block in self.order:
+            if looped.intersection(block.inputs):
+                looped.add(block.name)
+        return looped
+
     def upstream(self, nodes: Iterable[str]) -> set[str]:
         """These nodes and all that reach them through no integrator."""
         found, waiting = set(), list(nodes)

@@ -32,10 +32,9 @@ class Lag:
         path = _SLACK * max(reached.get(node, 0.0) for node in diagram.outputs) + unstated
         if not (path and diagram.feedback):
             return cls(path)
-        fed, within = diagram.upstream(diagram.outputs), set(diagram.feedback)
-        for block in diagram.order:
-            within |= {block.name} if within.intersection(block.inputs) else set()
-        ahead = max((lag for node, lag in reached.items() if node in fed and node not in within), default=0.0)
+        ahead = max(
+            (reached.get(node, 0.0) for node in diagram.upstream(diagram.outputs) - diagram.looped), default=0.0
+        )
         return cls(path, Loop.of(board), 1 - _SLACK * ahead / path)
 
     def magnification(self, weights: Floats) -> Floats:

@@ -140,11 +140,7 @@ def build(
     for block in integrators:
         builder.read_accumulator(block)
 
-    looped = set(diagram.feedback)
-    for block in diagram.order:
-        if looped.intersection(block.inputs):
-            looped.add(block.name)
-    used = _used(diagram)
+    looped, used = diagram.looped, _used(diagram)
     for block in diagram.order:
         if block.name not in looped:
             builder.compute(block)
@@ -166,6 +162,11 @@ def build(
     nearest = design.discrete.rounding == "nearest"
     operations = tuple(builder.operations)
     return Datapath(step, bits, nearest, builder.registers, ports, operations, loop, pull, builder.roles, role_bits)
+
+
+def unformed(diagram: Diagram) -> set[str]:
+    """The nodes that the loop's solution stands in for."""
+    return diagram.looped - _used(diagram) - set(diagram.feedback)
 
 
 def _used(diagram: Diagram) -> set[str]:

@@ -25,7 +25,9 @@ def run(design: Design, times: Floats, probes: tuple[str, ...] = ()) -> Trace:
 
     step = step or _run_finely(design, times).details["step"]
     path = datapath.build(design, step, design.discrete.bits, datapath.node_peaks(design))
-    return fixed.run(design, path, times, tuple(node for node in probes if node in path.registers))
+    # The loop is solved as a whole, so its products are never formed.
+    unformed = datapath.unformed(design.diagram)
+    return fixed.run(design, path, times, tuple(node for node in probes if node in path.registers.keys() - unformed))
 
 
 def _run_finely(design: Design, times: Floats) -> Trace:

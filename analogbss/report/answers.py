@@ -45,6 +45,8 @@ def of(result: Any) -> tuple[RenderableType, Callable[[Any, Axes], Axes] | None]
         case Measures():
             last = [[text.figure_label(name), f"{values[-1]:.3g}"] for name, values in result.columns().items()]
             return text.table(["measure", "in the last window"], last[1:5]), measures.plot_residuals
+        case LearningCurves() if result.stopped[-1] >= 0.5:
+            return f"{result.stopped[-1]:.0%} of the trials stop, and end with no Amari index.", measures.plot_amari
         case LearningCurves():
             low, median, high = (f"{result.percentile(percent)[-1]:.3g}" for percent in (10, 50, 90))
             return f"The Amari index ends at a median of {median} (10–90%: {low} to {high}).", measures.plot_amari

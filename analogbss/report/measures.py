@@ -45,6 +45,8 @@ def plot_amari(result: Trace | LearningCurves, ax: Axes | None = None, *, width:
         low, high = result.percentile(10), np.nan_to_num(result.percentile(90), nan=1.0)
         ax.fill_between(result.t, low, high, color=line.get_color(), alpha=0.2, linewidth=0, label="10–90%")
         style.legend_above(ax)
+    if not (index > 0).any():  # A logarithmic axis needs some value.
+        ax.set_ylim(1e-3, 1)
     ax.set(xlabel="time (s)", ylabel="Amari index", yscale="log", xmargin=0)
     return ax
 

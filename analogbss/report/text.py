@@ -110,7 +110,7 @@ def trace_text(trace: Trace, every_node: bool = False) -> Group:
 def loop_text(loop: LoopAnalysis) -> str:
     text = f"Loop: least margin {loop.margin.min():.2g}, at {show(loop.t[loop.margin.argmin()], 's')}"
     if math.isfinite(loop.open_bandwidth):
-        text += f"; bandwidth {show(loop.open_bandwidth, 'Hz', 2)}, falling to {show(loop.bandwidth.min(), 'Hz', 2)}"
+        text += f"; bandwidth {show(loop.open_bandwidth, 'Hz', 2)} open, {show(loop.bandwidth.min(), 'Hz', 2)} at least"
     if loop.crosstalk_floor_db is not None:
         text += f"; crosstalk floor {loop.crosstalk_floor_db:.0f} dB"
     return f"{text}; spectral radius up to {loop.spectral_radius.max():.2f}, row sum up to {loop.row_sum.max():.2f}"

@@ -15,12 +15,19 @@ SHORT = ("--set", "duration=0.5")
 SPREAD = ("--set", "hardware.multiplier.offset={sigma='0.5mV'}")
 
 
-@pytest.mark.parametrize("name", examples.names())
+LONG = ("heartbeats", "two-microphones")  # A whole check takes a minute, and .ci/run makes it.
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_a_long_example_meets_its_spec_on_one_board(name):
+    trace = ab.simulate(design := ab.load(name, {"conditions": None}))
+    assert trace.separation_db > design.spec.separation
+    assert not trace.saturation
+
+
+@pytest.mark.parametrize("name", [name for name in examples.names() if name not in LONG])
 def test_every_example_passes_but_the_one_that_shows_saturation(name, command, ngspice):
-    # Ten seconds of speech take ngspice minutes, so this one is checked on a part of them.
-    brief = ("duration=1", "network.rate=8", "spec.separation=10", "spec.lasts=1", "conditions={}")
-    changes = [word for change in brief for word in ("--set", change)] * (name == "two-microphones")
-    status, out, err = command("check", name, "--json", *changes)
+    status, out, err = command("check", name, "--json")
     verdict = json.loads(out)
     assert (status, verdict["passed"], err) == ((1, False, "") if name == "saturation" else (0, True, ""))
     assert verdict["agreement"]["blocks-spice"] < 0.01

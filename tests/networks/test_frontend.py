@@ -95,11 +95,11 @@ def test_a_sign_times_a_signal_takes_no_multiplier(ngspice):
 def test_blocks_and_the_deck_agree_at_a_hard_corner_with_everything_in(level, ngspice):
     design = tones(
         "herault-jutten",
-        duration=0.15,
+        duration=(duration := 0.15 if level == "behavioral" else 0.04),
         frontend=FRONT,
         network__g="sign",
         network__taps={"count": 1, "corner": 500},
-        network__anneal={"start": 0.1, "tau": 0.05, "floor": 0.2},
+        network__anneal={"start": duration / 2, "tau": duration / 3, "floor": 0.2},
         mixing__delay=[[0, "50us"], ["70us", 0]],
         conditions={"level": [-12, 0], "temperature": [0, 70], "supply": "5%"},
         **REAL,

@@ -100,3 +100,14 @@ def test_a_plot_makes_its_own_axes_and_older_calls_still_work():
     assert ab.plot_signals(trace, ax) is ab.plot_signals(trace, "inputs", ax) is ab.plot_weights([trace], ax) is ax
     with pytest.raises(ab.InputError, match="not both"):
         ab.plot_weights(trace, ax, width=5)
+
+
+def test_learning_curves_say_when_their_trials_stop():
+    latched = ab.load("recurrent", {"duration": "0.06s", "network.initial": [[0, 2], [2, 0]]})
+    assert "100% of the trials stop" in ab.learning_curves(latched, trials=3)._repr_html_()
+
+
+def test_fixed_point_refuses_a_probe_of_a_product_that_it_never_forms():
+    design = ab.load("recurrent", {"duration": "0.02s", "discrete": {"step": "20us", "bits": 20}})
+    with pytest.raises(ab.InputError, match="wy1_2"):
+        ab.simulate(design, "discrete", probes=["wy1_2"])

@@ -40,8 +40,9 @@ def montecarlo_html(result: "MonteCarlo", name: str | None = None) -> str:
     if (finite := np.isfinite(scores)).any():
         charts.append(_histogram(scores[finite], result.passed[finite], figure, limit.value if limit else None))
         median = float(np.median(scores[finite]))
+        which = "The median board" if finite.all() else f"Of the {finite.sum():,} boards that finish, the median"
         if limit:
-            facts["Spec"] = f"A {limit}. The median board has {figure_text(figure, median)}: {limit.margin(median)}."
+            facts["Spec"] = f"A {limit}. {which} has {figure_text(figure, median)}: {limit.margin(median)}."
     if len(times := np.sort(result.settling_time[np.isfinite(result.settling_time)])):
         kept = np.unique(np.linspace(0, len(times) - 1, _MOST_POINTS).round().astype(int))
         factor, label = time_axis(times[-1])

@@ -17,14 +17,13 @@ import numpy as np
 from harness import report
 
 import analogbss as ab
-from analogbss import quantities
 from analogbss.analysis.check import weight_gap
 from analogbss.circuit.passives import CAPACITORS, RESISTORS
+from analogbss.hardware.electrical import electrical_problems
 from analogbss.spice import ngspice
 
 RULES = ("herault-jutten", "feedforward", "recurrent")
 TONES = (310, 127, 211, 53)
-RAMP = 1e-3  # Seconds in which the supplies rise.
 STAND_INS = """
 .model diode d(is=2.5n n=1.75 cjo=2p)
 .model npn npn(is=1e-14 bf=400 cje=20p cjc=10p)
@@ -38,12 +37,13 @@ def tones(rule: str, n: int = 2, **keys: object) -> ab.Design:
     matrix = [[1, 0.6], [0.7, 1]] if n == 2 else (0.8 * np.eye(n) + 0.2).tolist()
     source = [{"kind": "sine", "frequency": hertz} for hertz in TONES[:n]]
     plain = {"network": {"rule": rule}, "mixing": {"matrix": matrix}, "hardware": {"parts": "ad633-tl072"}}
-    return ab.Design(duration=0.3, source=source, **plain).changed(keys)
+    return ab.Design(duration=0.15, source=source, **plain).changed(keys)
 
 
 def agreement() -> None:
     corner = {"level": "-20dB", "temperature": 70, "supply": "-5%"}
     front = {"frontend": {"agc": True, "gate": -40, "highpass": 5}, "conditions.level": [-20, 3], "at": corner}
+    front["duration"] = 0.05
     taps = {"network.taps": {"count": 2, "corner": 1000}, "mixing.delay": [[0, "50us"], ["70us", 0]]}
     designs = {f"`{rule}`": tones(rule) for rule in RULES} | {
         "`feedforward`, four channels": tones("feedforward", 4),
@@ -78,7 +78,7 @@ def bounds() -> None:
     counts, limits = Counter[tuple[bool, bool]](), {"resistor": RESISTORS, "capacitor": CAPACITORS}
     for design in map(random_design, range(200)):
         values = [(item.value, *limits[item.kind]) for item in ab.parts_list(design).items if item.kind in limits]
-        said = any("would be" in note for note in ab.export(design, "kicad").notes)
+        said = any("would be" in problem for problem in electrical_problems(design, [ab.simulate(design)]))
         counts[all(least <= value <= most for value, least, most in values), said] += 1
     report("200 random designs", ["Within bounds", "A finding", "Designs"], ([*key, n] for key, n in counts.items()))
 
@@ -108,7 +108,7 @@ def elements(netlist: ET.Element) -> Iterator[str]:
             switches = ((2, 3, 1), (15, 14, 16), (10, 11, 9), (7, 6, 8))
             units[part] = [f"S{{r}}_{c} {{{a}}} {{{b}}} {{{c}}} {{5}} {model}" for a, b, c in switches]
         if value not in units:
-            units[value] = [f"{{r}} {{1}} {{2}} {quantities.parse(value, 'F' if ref[0] == 'C' else 'Ω'):g}"]
+            units[value] = ["{r} {1} {2} " + value.replace("M", "Meg")]
         yield from (line.format(*map(pins[ref].get, range(17)), r=ref) for line in units[value])
 
 
@@ -140,10 +140,14 @@ def schematic(folder: str) -> None:
     for k, row in enumerate(design.stimulus.matrix, 1):
         mixture = "+".join(f"{gain}*sin({2 * np.pi * hertz}*time)" for gain, hertz in zip(row, TONES, strict=False))
         lines.append(f"Bin{k} X{k}_IN 0 v={mixture}")
-    lines += [f"Vcc VCC 0 PWL(0 0 {RAMP} 15)", f"Vee VEE 0 PWL(0 0 {RAMP} -15)"]
+    lines += ["Vcc VCC 0 15", "Vee VEE 0 -15"]  # With uic they come on at time 0, and every capacitor is empty.
     lines += [f'.include "{models / name}"' for name in ("ad633.sub", "tl072.mod", "zeners.lib")]
     stop = design.stimulus.duration + 0.02
-    lines += [STAND_INS, ".options method=gear cshunt=1e-15 chgtol=1e-9 abstol=1e-9", f".tran 1u {stop} 0 20u uic"]
+    lines += [
+        STAND_INS,
+        ".options method=gear cshunt=1e-15 chgtol=1e-9 abstol=1e-8 vntol=1e-5 pivrel=0.5",
+        f".tran 2e-7 {stop} 0 20u uic",
+    ]
     rows = ngspice.simulate("\n".join(["From KiCad", *lines, ".end", ""]), ["y1", "y2", "run"], stop)
     released = rows[rows[:, 3] < 1.4, 0][-1]
     scores = separation(blocks.t, blocks.y), separation(rows[:, 0], rows[:, 1:3])

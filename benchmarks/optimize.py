@@ -20,7 +20,7 @@ from analogbss.hardware import scaling
 from analogbss.hardware.costs import least_cost
 
 TARGET = 0.95
-PATIENCE = 6  # A peer is stopped after this many times what `optimize` took.
+PATIENCE = 3  # A peer is stopped after this many times what `optimize` took.
 
 
 def job(number: int, seed: int = 0) -> ab.Design:
@@ -83,8 +83,8 @@ def peers() -> None:
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    rows = []
-    for number in range(5):
+
+    def row(number: int) -> list[object]:
         times = []
         for seed in (0, *range(5)):  # The first round fills the cache of machine code, for all three.
             design = job(number, seed)
@@ -98,8 +98,10 @@ def peers() -> None:
             times.append([own, *others])
         own, tpe, random = np.median(times[1:], axis=0)
         shown = (f"{each:.1f} s" if each < math.inf else f"over {PATIENCE}x" for each in (own, tpe, random))
-        rows.append([number, found.best.cost, *shown, f"{own / min(tpe, random, PATIENCE * own):.2f}"])
-    report("Median of five seeds, on one core", ["Job", "Price", "optimize", "TPE", "Random", "Share, at most"], rows)
+        return [number, found.best.cost, *shown, f"{own / min(tpe, random, PATIENCE * own):.2f}"]
+
+    header = ["Job", "Price", "optimize", "TPE", "Random", "Share, at most"]
+    report("Median of five seeds, on one core", header, map(row, range(5)))
 
 
 def jobs() -> None:

@@ -22,7 +22,8 @@ def kicad_project(design: Design) -> tuple[dict[str, str], list[str]]:
         problem = "these parts describe each block only as a whole, so its components have no values to order"
         raise InputError(f"hardware.parts: {problem}. Add `components = true` to the file, and check the design again.")
     for kind in ("input", "summer", "shaper", "integrator"):
-        if (own := getattr(design.hardware, kind)).part and not own.per_package:
+        given = getattr(design.hardware, kind)
+        if not (own := given if given.part else getattr(design.parts, kind)).per_package:
             raise InputError(f"hardware.{kind}.per_package: say how many amplifiers a {own.part!r} holds.")
     name = re.sub("[^A-Za-z0-9]+", "-", design.network.name).strip("-") or "board"
     notes = electrical_problems(design, [simulate(design, "blocks", level="opamp", trial=None)])

@@ -46,6 +46,6 @@ def with_own_signals(trace: Trace, probes: tuple[str, ...]) -> Trace:
 def refuse_missing(trace: Trace, probes: tuple[str, ...]) -> None:
     if missing := [node for node in probes if node not in trace.probes]:
         raise InputError(
-            f"The {trace.engine} engine has no node {missing[0]}: it solves the equation, and has only its inputs, "
-            "outputs and weights. Probe it on the blocks engine."
+            f"The {trace.engine} engine has no node {missing[0]}: it solves for the outputs without forming that one. "
+            "Probe it on the blocks engine."
         )

@@ -24,6 +24,7 @@ MEANS = (
 )
 _MEASURES = {"opamp": opamp.measure, "multiplier": multiplier.measure}
 _USUAL_SUPPLY = 15.0
+_PACKAGES_OWN = ("package", "per_package", "price")  # No model tells these.
 _CAPACITORS_OWN = ("leakage", "leakage_doubling")  # Figures of an integrator that do not come from its op-amp.
 
 
@@ -133,6 +134,9 @@ def _table(
     wiring = {"path": str(model.path.resolve()), "name": name, "pins": " ".join(model.pins)}
     for key in tables.keys() - {"input"}:
         tables[key]["model"] = wiring | ({"parameters": model.parameters} if model.parameters else {})
+    for key, table in tables.items():
+        if str((before := start.get(key, {})).get("part", "")).upper() == name.upper():
+            table |= {figure: before[figure] for figure in _PACKAGES_OWN if figure in before}
     old = start.get("integrator", {})
     for key in _CAPACITORS_OWN if kind == "opamp" else ():
         if key in old:

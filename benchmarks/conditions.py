@@ -40,7 +40,7 @@ def varied(seed: int) -> ab.Design:
         mixing={"matrix": (np.eye(n) + random.uniform(0.2, 0.6, (n, n)) * (1 - np.eye(n))).tolist()},
         frontend={"agc": {"release": 0.1}} if seed % 4 == 3 else {},
         conditions=ranges,
-        hardware={"parts": ("ad633-tl072", "mpy634-opa2277", "ota-c")[seed // 2 % 3]},
+        hardware={"parts": ("ad633-tl072", "mpy634-opa2277", "ota-c")[seed // 2 % 3], "calibrate": True},
     )
 
 

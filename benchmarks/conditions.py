@@ -112,7 +112,8 @@ def talkers(*paths: str) -> None:
     paused = example.changed(
         {"source": [{"kind": "array", "values": each, "sample_rate": RATE} for each in sound.T], "duration": 70}
     )
-    for name, changes in (("With the gate", {}), ("Without", {"frontend.gate": None})):
+    cases = {"With the gate": {}, "Without": {"frontend.gate": None}, "At 25 °C": {"conditions.temperature": None}}
+    for name, changes in cases.items():
         design = paused.changed(changes)
         weights, points = ab.montecarlo(design, 64).final_weights, design.points(np.arange(64))
         mixing = design.stimulus.matrix * design.space.factors(points, design.stimulus)

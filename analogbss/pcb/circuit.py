@@ -10,7 +10,7 @@ from typing import NamedTuple
 from analogbss.circuit.blocks import KINDS, Stage
 from analogbss.circuit.board import Board
 from analogbss.circuit.diagram import ANNEAL
-from analogbss.errors import InputError
+from analogbss.circuit.forms import circuit_for
 from analogbss.pcb import blocks, shapers, support
 from analogbss.pcb.cell import GROUND, VCC, VEE, Cell, Goods, Unit
 from analogbss.signals.stimulus import Stimulus
@@ -108,17 +108,15 @@ def _block_cells(board: Board, stimulus: Stimulus) -> Iterator[Cell]:
     for block in (*diagram.order, *diagram.states):
         if block.name == ANNEAL:  # It comes from a connector.
             continue
-        if (form := block.curve or block.kind) not in _CIRCUITS:
-            raise InputError(f"{block.name} is a {form}, which op-amps cannot build. Use the behavioral level.")
         group = "Weights" if block.learns else "Learning rule"
         if not block.learns and (block.name in forward or KINDS[block.kind].integrates):
             group = "Outputs" if block.inputs else "Inputs"
-        title, build = _CIRCUITS[form]
+        title, build = circuit_for(block, _CIRCUITS, "opamp")
         cell = Cell(
             board,
             block.name,
             f"{block.name}: {title}",
-            support.GROUP if form == "control" else group,
+            support.GROUP if block.kind == "control" else group,
             board[block.name],
         )
         cell.outputs.append(block.name)

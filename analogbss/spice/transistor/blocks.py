@@ -15,11 +15,11 @@ from analogbss.circuit.blocks.base import LOGIC_GAIN
 from analogbss.circuit.blocks.integrator import CONNECTED, RESETTING
 from analogbss.circuit.board import Board
 from analogbss.circuit.draws import Value
+from analogbss.circuit.forms import circuit_for
 from analogbss.errors import InputError
 from analogbss.signals.stimulus import Stimulus
 from analogbss.spice.behavioral import cell_name
 from analogbss.spice.deck import Deck
-from analogbss.spice.level import circuit_for
 from analogbss.spice.transistor import process
 from analogbss.spice.transistor.chopper import add_chopper
 from analogbss.spice.transistor.process import (

@@ -132,9 +132,12 @@ class Evaluation:
 
         This is first-order antiderivative antialiasing (Parker, Zavalishin and Le Bivic, 2016), centred on the sample.
         """
-        half_swing = abs(argument - self.memory.load(group.has["argument"], k)) * (0.5 * self.now.softness)
-        self.memory.store(group.has["argument"], k, clip(argument, -1 / _TINY, 1 / _TINY))
-        return clip(argument / (half_swing + _TINY), -1.0, 1.0)
+        memory = self.memory
+        swing = (argument - memory.load(group.has["argument"], k)) * self.now.softness
+        memory.store(group.has["argument"], k, clip(argument, -1 / _TINY, 1 / _TINY))
+        if "delay" in group.has:  # Gamma is two thirds of an even step.
+            argument -= swing * memory.load(group.has["delay"], k) * (2 / 3 / self.now.gamma).to(memory.kind)
+        return clip(argument / (0.5 * abs(swing) + _TINY), -1.0, 1.0)
 
     def _block(self, group: Group, k: Number) -> None:
         (value, symbols), now, row = self._law(group, k), self.now, k + group.first

@@ -11,6 +11,7 @@ from analogbss.circuit import noise
 from analogbss.circuit.blocks import KINDS, Stage, differs, integrator
 from analogbss.circuit.board import CONTACT, Board
 from analogbss.circuit.draws import Value
+from analogbss.engines.blocks import edges
 from analogbss.engines.blocks import layout as at
 from analogbss.engines.blocks.layout import Field, Plan
 from analogbss.engines.blocks.planning import POLE, Placement, Traits, placement
@@ -66,11 +67,14 @@ def lower(
     watching: bool = True,
     trials: bool = True,
     probes: tuple[str, ...] = (),
+    even: bool = False,
 ) -> Lowered:
-    """Each lane is a trial of the board; or, without `trials`, all lanes are one of them."""
+    """Each lane is a trial of the board; or, without `trials`, all lanes are one of them. `even` is for even steps."""
+    board, delays = edges.delayed(board, stimulus.period) if even else (board, {})
     laws, stages, spread = dict[str, Parameters](), dict[str, Parameters](), lanes if trials else 1
     for name, stage in board.stages.items():
         kind, own = KINDS[stage.block.kind], _output_stage(stage)
+        own |= {"delay": delays[name]} if name in delays else {}
         if kind.integrates:
             if differs(stage.lag):
                 laws[name + POLE], stages[name + POLE] = {"g1": 1.0}, {"lag": stage.lag}

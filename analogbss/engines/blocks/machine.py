@@ -72,10 +72,7 @@ class Machine:
         )
         self.design, self.board, self.lanes = design, board, lanes
         simplest = accuracy.without_idle_slew_limits(design, board)
-        self.lowered = lower(simplest, design.stimulus, lanes, watching, probes=probes)
-        for node in board.diagram.filters:
-            place = self.lowered.placement.places_of(node)
-            self.lowered.view(self.lowered.image, "leeway")[place] = accuracy.leeway(design, board.diagram[node].rate)
+        self._lowered = functools.cache(lambda even: _lowered(design, simplest, lanes, watching, probes, even))
         # A fresh array costs more in page faults than a bank's steps do in filling it.
         self._room = functools.cache(lambda purpose, shape, dtype: aligned(shape, dtype))
         self.loop = Loop.of(board, trials) if board.diagram.feedback else None
@@ -95,7 +92,8 @@ class Machine:
         With `even_step` there is no error control, and the caller must judge the result.
         `noises` gives each lane the random waves of a trial; without it, all have those of the design's stimulus.
         """
-        stimulus, lowered, plan, lanes = self.design.stimulus, self.lowered, self.lowered.plan, self.lanes
+        stimulus, lanes = self.design.stimulus, self.lanes
+        plan = (lowered := self._lowered(bool(even_step))).plan
         memory, (random, differences) = lowered.memory(first, dtype), _own_waves(stimulus, noises, lanes, dtype)
         outputs = self._room("outputs", (len(times), plan.outputs, lanes), dtype)
         weights = self._room("weights", (int(np.count_nonzero(keeps)), plan.weights, lanes), dtype)
@@ -173,6 +171,14 @@ class Machine:
             "noise_sample": -1,
         }
         return np.array([tuple(settings.get(name, 0) for name in stepper.CLOCK.names or ())], stepper.CLOCK)
+
+
+def _lowered(design: Design, board: Board, lanes: int, watching: bool, probes: tuple[str, ...], even: bool) -> Lowered:
+    lowered = lower(board, design.stimulus, lanes, watching, probes=probes, even=even)
+    for node in board.diagram.filters:
+        place = lowered.placement.places_of(node)
+        lowered.view(lowered.image, "leeway")[place] = accuracy.leeway(design, board.diagram[node].rate)
+    return lowered
 
 
 def _own_waves(stimulus: Stimulus, trials: Sequence[int], lanes: int, dtype: DTypeLike) -> tuple[NDArray, NDArray]:

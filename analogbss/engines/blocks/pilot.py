@@ -26,6 +26,7 @@ _FEW_BLOCKS = 32
 # Steps to a period. Past these, error control is cheaper. On tones they are odd: a product of odd shapes has even
 # harmonics, and one of those at the rate of the steps would pass for a mean. A file has a whole number to a sample.
 _FOR_TONES = (33, 41, 45, 49, 53, 57, 63, 71, 81, 95, 115, 141, 181, 255)
+_FOR_COMPARATORS = (361, 511, 719)  # Error control takes thousands, to find the edges of every lane.
 _FOR_FILES = tuple(SAMPLES_PER_PERIOD * count for count in (2, 3, 4, 5, 6, 7, 8, 10, 12, 16))
 _FINER = 1.6  # A reference has at least this many times the steps, so that its own error is far smaller.
 _ORDER = 7  # On tones the error of even steps falls no more steeply than this, and on files than half of it.
@@ -64,6 +65,19 @@ def single_precision(design: Design) -> bool:
     return design.stimulus.condition <= _SINGLE_PRECISION_CONDITION * min(1e4 * design.solver.tolerance, 10)
 
 
+def can_step_evenly(design: Design, schematic: Schematic) -> bool:
+    """The transient that a pole makes of a source's jump is far briefer than any even step."""
+    return not any(wave.discontinuous for wave in design.stimulus.waves) or not any(
+        stage.has_dynamics for stage in schematic.nominal.stages.values()
+    )
+
+
+def coarse(design: Design, schematic: Schematic) -> Stepping:
+    """With no pilot, for jobs that would cost less than one does."""
+    even = accuracy.coarse_step(design) * can_step_evenly(design, schematic)
+    return Stepping(single_precision(design), even=even, roughest=1e30)
+
+
 def tightened(design: Design) -> Design:
     solver = design.solver.model_copy(update={"tolerance": design.solver.tolerance / TIGHTER})
     return design.model_copy(update={"solver": solver})
@@ -92,14 +106,13 @@ def choose(
         weights = np.where(bank.outcome == 0, bank.weights[0], np.nan) / unit_scales(board)[1].reshape(-1, 1)
         return bank, weights[:, : exact.lanes]
 
-    # The transient that a pole makes of a jump is far briefer than any even step.
-    jumps = any(wave.discontinuous for wave in stimulus.waves) and exact.lowered.plan.frames > 1
     sampled, reference = (
         bool(stimulus.sample_period),
         functools.cache(lambda count: run(exact, stimulus.period / count)[1]),
     )
-    references, needed, least = (128, 256, 512) if sampled else (115, 231, 463), 0.0, math.inf
-    for count in () if jumps else _FOR_FILES if sampled else _FOR_TONES:
+    references, needed, least = (128, 256, 512) if sampled else (115, 231, 463, 1151), 0.0, math.inf
+    counts = _FOR_FILES if sampled else _FOR_TONES + _FOR_COMPARATORS * accuracy.has_edges(design)
+    for count in counts if can_step_evenly(design, schematic) else ():
         if count < max(needed, stimulus.period / accuracy.longest_even_step(design)):
             continue
         bank, weights = run(usual, stimulus.period / count)

@@ -43,11 +43,11 @@ def ahead(batch: Batch, trials: Sequence[int], stepping: Stepping) -> Arrays:
     return runs[-1] | {"missed": seen.conduct.missed}
 
 
-def conduct(batch: Batch, run: Arrays, stepping: Stepping) -> Conduct:
-    """Of the first trials, which gave `run`, until `spec.lasts`."""
+def conduct(batch: Batch, trials: Sequence[int], run: Arrays, stepping: Stepping) -> Conduct:
+    """Of these trials, which gave `run`, until `spec.lasts`."""
     if batch.design.lasts <= batch.design.stimulus.duration:
         return observation(batch, run).conduct
-    later = ahead(batch, range(len(run["outcome"])), stepping)
+    later = ahead(batch, trials, stepping)
     return Conduct(np.array(OUTCOMES, object)[later["outcome"]], np.any(later["clipped"], axis=1), later["missed"])
 
 

@@ -38,14 +38,9 @@ class Conduct:
     def sound(self) -> Flags:
         return (self.outcomes == "completed") & ~self.clipped & ~self.missed
 
-    def replaced(self, first: "Conduct") -> "Conduct":
-        """With that of its first trials from a longer run."""
-        return Conduct(
-            *(
-                np.append(new, old[len(new) :])
-                for new, old in zip(vars(first).values(), vars(self).values(), strict=True)
-            )
-        )
+    @classmethod
+    def joined(cls, parts: "list[Conduct]") -> "Conduct":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import analogbss as ab
-from analogbss.analysis.budget.ladders import first_passing
+from analogbss.analysis.optimize.climb import first_passing
 from analogbss.report.budget import changes_text
 
 REAL = {"hardware.parts": "ad633-tl072"}

@@ -8,6 +8,7 @@ from scipy.stats import binomtest
 import analogbss as ab
 from analogbss import progress
 from analogbss.circuit.draws import Trials
+from analogbss.engines.blocks.batch import Batch
 from analogbss.hardware.scaling import schematic_of
 from tests.designs import ILL, RULES, bench, tones
 
@@ -183,3 +184,20 @@ def test_a_bad_count_is_refused(trials):
 
 def test_a_network_that_is_reset_faster_than_any_even_step_yields_as_a_single_run_does():
     assert ab.montecarlo(ab.load("hopfield-adc"), 1).yield_ == 1
+
+
+@pytest.mark.parametrize("f", ["cube", "signed-square"])
+def test_even_steps_keep_the_delay_of_comparators_that_slew(f):
+    design = tones(
+        duration=0.15,
+        network__f=f,
+        network__g="sign",
+        hardware__parts="ad633-tl072",
+        hardware__shaper={"slew_rate": "3V/us"},
+        spec__lasts=0.15,
+    )
+    assert Batch(design, schematic_of(design), 0).stepping().even
+    batch = ab.montecarlo(design, 64)
+    for trial in (3, 40):
+        alone = ab.simulate(design.changed({"solver.tolerance": 1e-6}), trial=trial)
+        np.testing.assert_allclose(batch.final_weights[trial], alone.final_weights, 0, 1e-4 * alone.peak_weight)

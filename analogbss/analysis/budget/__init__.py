@@ -10,38 +10,47 @@ import numpy as np
 
 from analogbss.analysis import workers as parallel
 from analogbss.analysis.assessment import assess
-from analogbss.analysis.budget import ladders, plans
-from analogbss.analysis.budget.model import BOARDS, SensitivityModel, boards_of, fit
+from analogbss.analysis.budget import plans
 from analogbss.analysis.budget.plans import Plan
-from analogbss.analysis.budget.probes import EquilibriumProbe, Probe, RunProbe
-from analogbss.analysis.budget.sensitivities import SensitivityRunner
-from analogbss.analysis.budget.sources import ErrorSource, board_with, error_sources_of
+from analogbss.analysis.optimize.climb import sampling_margin
 from analogbss.analysis.reference import with_reference
-from analogbss.analysis.simulate import run_engine
-from analogbss.circuit.board import Board, Schematic
+from analogbss.analysis.sensitivity import (
+    MOST_CHANNELS,
+    PROBES,
+    SEPARATED,
+    ladders,
+    run_board,
+    sensitivities_of,
+    trial_work,
+)
+from analogbss.analysis.sensitivity.model import BOARDS, SensitivityModel, boards_of
+from analogbss.analysis.sensitivity.model import fit as fit
+from analogbss.analysis.sensitivity.probes import EquilibriumProbe as EquilibriumProbe
+from analogbss.analysis.sensitivity.probes import Probe as Probe
+from analogbss.analysis.sensitivity.probes import RunProbe as RunProbe
+from analogbss.analysis.sensitivity.runner import SensitivityRunner as SensitivityRunner
+from analogbss.analysis.sensitivity.sources import ErrorSource
+from analogbss.analysis.sensitivity.sources import board_with as board_with
+from analogbss.analysis.sensitivity.sources import error_sources_of as error_sources_of
+from analogbss.analysis.simulate import run_engine as run_engine
+from analogbss.circuit.board import Board as Board
+from analogbss.circuit.board import Schematic as Schematic
 from analogbss.design.design import Design
 from analogbss.display import Columns, Displayed
-from analogbss.engines import accuracy
-from analogbss.engines.averaged import NotAveragedError
+from analogbss.engines import accuracy as accuracy
+from analogbss.engines.averaged import NotAveragedError as NotAveragedError
 from analogbss.engines.boards import ideal_board
-from analogbss.engines.sampling import sample_times
+from analogbss.engines.sampling import sample_times as sample_times
 from analogbss.engines.scoring import Scoring
-from analogbss.engines.trace import Trace
+from analogbss.engines.trace import Trace as Trace
 from analogbss.errors import InputError, RunError
 from analogbss.hardware.scaling import schematic_of
 from analogbss.schema import suggest
-from analogbss.signals.waves import Floats
+from analogbss.signals.waves import Floats as Floats
 
-PROBES: dict[str, type[Probe]] = {"blocks": RunProbe, "averaged": EquilibriumProbe}
-MOST_CHANNELS = 8
-
-# In blocks · periods · trials, what is quick and what is bearable: for one check, and for the sensitivities.
-_CHECK_WORK, _MOST_CHECK_WORK = 2e7, 2e8
-_PROBE_WORK, _MOST_PROBE_WORK = 2e8, 5e10
+_CHECK_WORK, _MOST_CHECK_WORK = 2e7, 2e8  # In blocks · periods · trials: what is quick, and what is bearable.
 _FEWEST_TRIALS, _AVERAGED_TRIALS = 128, 512
-_SOFTENINGS = (1.0, 0.2, 0.03)
 _AGREEMENT = 1.5  # dB
-_SEPARATED = 12.0  # dB. Below this, errors no longer add.
 
 
 @dataclass(frozen=True)
@@ -115,36 +124,27 @@ def budget(
         return _budget(design, target, trials, engine, pool)
 
 
-def trims_for(design: Design, target: float) -> list[str]:
-    """The shortest list of trims that reaches a yield, or none if no list does. It uses one thread."""
-    _refuse_unfit(design, target, None, None)
-    with parallel.pool(1) as pool:
-        plan = _budget(design, target, None, None, pool, tolerances=False).trim
-    return list(plan.changes.get("hardware.trim", ())) if plan else []
-
-
-def _budget(
-    design: Design,
-    target: float,
-    trials: int | None,
-    engine: str | None,
-    pool: parallel.WorkerPool,
-    tolerances: bool = True,
-) -> Budget:
+def _budget(design: Design, target: float, trials: int | None, engine: str | None, pool: parallel.WorkerPool) -> Budget:
     schematic, design = schematic_of(design), design.for_trial(0) if design.varied else design
-    stimulus = design.stimulus
-    error_sources, work = error_sources_of(schematic), _work(design, schematic)
-    engine, origin, base = _start(design, schematic, error_sources, engine)
+    found, stimulus, work = (
+        sensitivities_of(design, schematic, engine, pool),
+        design.stimulus,
+        trial_work(design, schematic),
+    )
+    engine, base, runner, model, error_sources = (
+        found.engine,
+        found.base,
+        found.runner,
+        found.model,
+        found.model.error_sources,
+    )
     lapses = [kind for kind in assess(design, base, 0).kinds if kind != design.network.failure]
-    assert base.board is not None
     sound = plans.soundness(design, schematic, engine)
-    runner = SensitivityRunner(PROBES[engine](design, base.board), schematic, error_sources, origin, pool)
-    model = fit(runner, design.seed)
 
     most = model.drawn.shape[1]
     if engine == "averaged" and _FEWEST_TRIALS * work > _MOST_CHECK_WORK:
         # The probe gives lags the time that the base board's need, which is too little if those were eased.
-        eased = not np.allclose(origin, [error_source.lasting for error_source in error_sources])
+        eased = not np.allclose(model.origin, [error_source.lasting for error_source in error_sources])
         trials = 0 if eased else min(_AVERAGED_TRIALS if trials is None else trials, most)
         check = functools.partial(plans.by_equilibria, design, model, runner, base.weights[-1], sound, trials)
         slow = False
@@ -157,13 +157,13 @@ def _budget(
         )
         if trials:  # Monte Carlo judges all that itself.
             sound = lambda remedy: 1.0  # noqa: E731
-    margin = plans.sampling_margin(target, (trials or most) if schematic.varies else 1)
+    margin = sampling_margin(target, (trials or most) if schematic.varies else 1)
     planner = plans.Planner(design, model, runner, target, margin, check if trials else None, slow, sound)
     # Trims are chosen on other boards than those that check them, which would otherwise flatter the choice.
     others = replace(model, drawn=boards_of(runner, design.seed, max(trials, BOARDS)))
     trims = ladders.trim_ladder(design, others, target)
     present, trim = planner.plan(trims[0]), planner.least(trims)
-    tolerance = planner.least(ladders.tolerance_ladder(design, model)) if tolerances else None
+    tolerance = planner.least(ladders.tolerance_ladder(design, model))
 
     notes = [*stimulus.notes, *_caveats(present, error_sources, trials)]
     if design.varied:
@@ -222,57 +222,6 @@ def _refuse_unfit(design: Design, target: float, trials: int | None, engine: str
         )
 
 
-def _work(design: Design, schematic: Schematic) -> float:
-    """Of one trial on the blocks engine, which has to land on every sample of a sampled wave."""
-    stimulus = design.stimulus
-    sampled = any(len(wave.times) for wave in stimulus.waves)
-    return len(schematic.diagram.blocks) * stimulus.duration / stimulus.period * (4 if sampled else 1)
-
-
-def _run(design: Design, engine: str, board: Board) -> Trace:
-    accuracy.refuse_oversized(design, engine)
-    return run_engine(design, engine, board, sample_times(design), "behavioral")
-
-
-def _start(
-    design: Design, schematic: Schematic, error_sources: Sequence[ErrorSource], engine: str | None
-) -> tuple[str, Floats, Trace]:
-    """The engine for the sensitivities, and the base board. Blocks is exact, so it is preferred while it is quick."""
-    work = max(2 * len(error_sources), _FEWEST_TRIALS) * _work(design, schematic)
-    if engine is None and work > _PROBE_WORK:
-        try:
-            return "averaged", *_base(design, schematic, error_sources, "averaged")
-        except NotAveragedError:
-            if work > _MOST_PROBE_WORK:
-                raise
-    engine = (engine or "blocks").lower()
-    return engine, *_base(design, schematic, error_sources, engine)
-
-
-def _base(
-    design: Design, schematic: Schematic, error_sources: Sequence[ErrorSource], engine: str
-) -> tuple[Floats, Trace]:
-    """A run of the board to work from: with every trim, and if that does not separate, its other errors eased."""
-    lasting = np.array([error_source.lasting for error_source in error_sources])
-    for softening in _SOFTENINGS:
-        board = board_with(schematic, error_sources, softening * lasting)
-        try:
-            trace = _run(design, engine, board)
-        except NotAveragedError:
-            if softening == _SOFTENINGS[-1]:
-                raise
-            continue
-        if (trace.separation_db or -np.inf) >= min(_SEPARATED, design.spec.separation):
-            return softening * lasting, trace
-    if not _run(design, engine, ideal_board(design.diagram)).meets_spec:
-        cause = f"Even the ideal network misses the spec. {design.network.advice(design.stimulus)}"
-    elif trace.saturation:
-        cause = f"{trace.saturation[0].node} clips even then: `analogbss check` says how to rescale it."
-    else:
-        cause = "`analogbss check --nominal` says what stops it."
-    raise RunError(f"No trim can help: the network does not separate with its parts' errors taken away. {cause}")
-
-
 def _caveats(present: Plan, error_sources: Sequence[ErrorSource], trials: int) -> list[str]:
     notes = []
     if not error_sources:
@@ -282,7 +231,7 @@ def _caveats(present: Plan, error_sources: Sequence[ErrorSource], trials: int) -
     predicted, measured = (
         outlook.crosstalk_db or 0 for outlook in (present.predicted, present.measured or present.predicted)
     )
-    if error_sources and (predicted < _SEPARATED or abs(predicted - measured) > _AGREEMENT):
+    if error_sources and (predicted < SEPARATED or abs(predicted - measured) > _AGREEMENT):
         notes.append("These errors do not add as small ones do, so trust their order more than their shares.")
     return notes
 
@@ -290,7 +239,7 @@ def _caveats(present: Plan, error_sources: Sequence[ErrorSource], trials: int) -
 def _limit(design: Design, model: SensitivityModel, every: Plan, engine: str) -> str:
     """Why a board with every trim still misses the target."""
     opening = f"No list of trims reaches the target: with all of them the yield is {every.yield_:.1%}."
-    ideal = _run(design, engine, ideal_board(design.diagram))
+    ideal = run_board(design, engine, ideal_board(design.diagram))
     if not ideal.meets_spec:
         reached = design.network.shortfall(dict(ideal.figures), design.stimulus, design.spec) if ideal.figures else ""
         return f"{opening} Even the ideal network {reached or 'fails'}. {design.network.advice(design.stimulus)}"

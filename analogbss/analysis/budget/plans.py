@@ -1,7 +1,5 @@
-"""Finds the least remedy that reaches a yield, and checks what the sensitivities predict of it."""
+"""Remedies, with what the sensitivities predict of each and what a check measures."""
 
-import functools
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,12 +8,13 @@ import numpy as np
 
 from analogbss import progress
 from analogbss.analysis.assessment import assess
-from analogbss.analysis.budget.ladders import Remedy, first_passing
-from analogbss.analysis.budget.model import SensitivityModel, Sums
-from analogbss.analysis.budget.probes import BANK
-from analogbss.analysis.budget.sensitivities import SensitivityRunner
 from analogbss.analysis.montecarlo import refuse_oversized, run_trials
+from analogbss.analysis.optimize.climb import least_remedy
 from analogbss.analysis.reference import with_reference
+from analogbss.analysis.sensitivity.ladders import Remedy
+from analogbss.analysis.sensitivity.model import SensitivityModel
+from analogbss.analysis.sensitivity.probes import BANK
+from analogbss.analysis.sensitivity.runner import SensitivityRunner
 from analogbss.analysis.simulate import run_engine
 from analogbss.analysis.workers import WorkerPool
 from analogbss.circuit.board import Schematic
@@ -24,9 +23,7 @@ from analogbss.engines.blocks.batch import Batch
 from analogbss.hardware.scaling import schematic_of
 from analogbss.signals.waves import Floats
 
-_CORRECTIONS = 2
 _FOLLOWED, _STORED = 8, 101  # Boards that are run whole where there is no Monte Carlo, and their samples.
-_SURE = 1.645  # Standard errors: 95% on one side.
 
 
 @dataclass(frozen=True)
@@ -127,11 +124,6 @@ def by_equilibria(
     return Outlook.of(design, crosstalk, separation, sound(remedy))
 
 
-def sampling_margin(target: float, boards: int) -> float:
-    """How far a yield must pass `target` on this many boards, for other boards to reach it too."""
-    return min(_SURE * math.sqrt(target * (1 - target) / boards), 1 - target) if boards > 1 else 0.0
-
-
 @dataclass(frozen=True, eq=False)
 class Planner:
     """A plan passes the target by `margin` if any can. It need not be the least, above all if checks are `slow`."""
@@ -146,42 +138,17 @@ class Planner:
     sound: Soundness
     _plans: dict[str, Plan] = field(default_factory=dict)
 
-    def _predicted(self, sums: Sums, sound: float = 1.0) -> Outlook:
-        """An output that has lost its source is scored against another, so nothing falls far below 0 dB."""
-        errors = self.model.errors(sums).max(axis=2)
-        crosstalk, separation = 0.0 - 10 * np.log10(np.clip(errors, 1e-15, 1.0))
-        return Outlook.of(self.design, crosstalk, separation, sound)
-
     def plan(self, remedy: Remedy) -> Plan:
         key = repr(remedy.changes)
         if key not in self._plans:
-            predicted = self._predicted(self.model.centred(remedy.factors, self.runner), self.sound(remedy))
+            crosstalk, separation = self.model.scores(self.model.centred(remedy.factors, self.runner))
+            predicted = Outlook.of(self.design, crosstalk, separation, self.sound(remedy))
             self._plans[key] = Plan(remedy.changes, predicted, self.check(remedy) if self.check else None)
         return self._plans[key]
 
     def least(self, ladder: Sequence[Remedy]) -> Plan | None:
         if (present := self.plan(ladder[0])).yield_ >= self.target:
             return present
-        return self._reaching(ladder, self.target + self.margin) or self._reaching(ladder, self.target)
-
-    def _reaching(self, ladder: Sequence[Remedy], aim: float) -> Plan | None:
-        """The model says where on the ladder to look. Each check corrects it, and a check has the last word."""
-        modelled = functools.cache(lambda k: self._predicted(self.model.sums(ladder[k].factors)).yield_)
-
-        def promised(least: float) -> int:
-            found = first_passing(lambda k: modelled(k) >= least, 0, last)
-            return last if found is None else found
-
-        def passes(k: int) -> bool:
-            return self.plan(ladder[k]).yield_ >= aim
-
-        last = len(ladder) - 1
-        guess = promised(aim)
-        for _ in range(_CORRECTIONS):
-            corrected = promised(aim + modelled(guess) - self.plan(ladder[guess]).yield_)
-            near = self.plan(ladder[guess]).yield_ <= aim + self.margin < 1  # A yield of 1 may be any distance past.
-            if passes(guess) and (corrected >= guess or near):
-                return self.plan(ladder[guess])
-            guess = corrected
-        found = first_passing(passes, guess, last, max(guess // 6, 1) if self.slow else 1)
+        spec, measure = self.design.spec.separation, lambda remedy: self.plan(remedy).yield_
+        found = least_remedy(ladder, self.model, spec, measure, self.target, self.margin, self.slow)
         return None if found is None else self.plan(ladder[found])

@@ -8,13 +8,12 @@ import numpy as np
 from analogbss.analysis import lasting, passing
 from analogbss.analysis.montecarlo import wilson_interval
 from analogbss.analysis.optimize.space import Changes
+from analogbss.analysis.passing import Conduct
 from analogbss.analysis.reference import with_reference
 from analogbss.design.design import Design
 from analogbss.design.settings import Solver
-from analogbss.engines import accuracy
 from analogbss.engines.blocks import pilot
 from analogbss.engines.blocks.batch import FIGURE, Arrays, Batch, joined
-from analogbss.engines.blocks.pilot import Stepping
 from analogbss.errors import InputError, RunError
 from analogbss.hardware.costs import cost_of
 from analogbss.hardware.parts_list import parts_list
@@ -91,17 +90,14 @@ def race(design: Design, measure: str, target: float, most: int = MOST) -> Array
     """Every candidate meets the same boards, so that differences between them are not luck. Empty if it cannot run."""
     try:
         batch = Batch(with_reference(coarse(design)), schematic_of(design), design.seed)
-        stepping, done = _stepping(batch), list[Arrays]()
-        # The first heat looks ahead only if its boards pass so far, since that takes four times as long.
-        for first, stop in ((0, FIRST), (FIRST, most))[: 1 + (most > FIRST)]:
-            done.append(batch.run(range(first, stop), stepping))
+        stepping, done, later = pilot.coarse(batch.design, batch.schematic), list[Arrays](), list[Conduct]()
+        for heat in filter(None, (range(FIRST), range(FIRST, most))):
+            done.append(batch.run(heat, stepping))
             now = lasting.observation(batch, found := joined(done))
             failures = passing.failures(now, None)
-            if not first and not _hopeless(failures, target):
-                later = lasting.conduct(batch, found, stepping)
-                failures = passing.failures(now, later)
-            elif first:
-                failures = passing.failures(now, now.conduct.replaced(later))
+            if not _hopeless(failures, target):  # Looking ahead takes four times as long.
+                later.append(lasting.conduct(batch, heat, done[-1], stepping))
+                failures = passing.failures(now, Conduct.joined(later))
             if _hopeless(failures, target):
                 break
         scores = next(values[:, -1] for name, values in found.items() if name.startswith(FIGURE))
@@ -113,11 +109,3 @@ def race(design: Design, measure: str, target: float, most: int = MOST) -> Array
 def _hopeless(failures: dict[str, Any], target: float) -> bool:
     passed = passing.passed(failures)
     return wilson_interval(int(passed.sum()), len(passed))[1] < target
-
-
-def _stepping(batch: Batch) -> Stepping:
-    """With no pilot, which would cost more than the race."""
-    design, stimulus = batch.design, batch.design.stimulus
-    lagging = any(stage.has_dynamics for stage in batch.schematic.nominal.stages.values())
-    jumps = lagging and any(wave.discontinuous for wave in stimulus.waves)
-    return Stepping(pilot.single_precision(design), even=0.0 if jumps else accuracy.coarse_step(design), roughest=1e30)

@@ -17,23 +17,23 @@ import numpy as np
 
 from analogbss import progress
 from analogbss.analysis import workers
-from analogbss.analysis.budget import trims_for
 from analogbss.analysis.optimize import race
 from analogbss.analysis.optimize.race import Candidate
 from analogbss.analysis.optimize.screen import Settings, screen
 from analogbss.analysis.optimize.space import TRIM, Changes, Space
-from analogbss.analysis.reference import with_reference
+from analogbss.analysis.optimize.trims import trims
 from analogbss.analysis.workers import Task, WorkerPool
 from analogbss.design.design import Design
 from analogbss.engines import accuracy
 from analogbss.engines.blocks.batch import Arrays
 from analogbss.errors import InputError, RunError
 from analogbss.hardware.costs import least_cost, trim_cost
-from analogbss.hardware.scaling import schematic_of
 
 _WAVE = 4
 _MOST_RACES, _MOST_WORK = 400, 1.5e8  # In periods times blocks times banks: a few minutes.
+_BANKS = {"screen": 1, "race": 8, "trim": 60}
 _SAME_COST = 1.002
+_MORE_TRIMS = 1.2  # Times as many, after a list of them has fallen short.
 # In dB short of the spec, at the edge of the target: past these, another setting or better parts cannot help.
 _TUNABLE, _UPGRADABLE = 3.0, 15.0
 _BETTER = 0.15  # dB
@@ -65,7 +65,8 @@ class Screened:
 
 @dataclass(frozen=True, eq=False)
 class Try:
-    """`to_beat` is the margin of the setting that this one neighbours. `raced` is its result, once it has one."""
+    """`to_beat` is the margin of the setting that this one neighbours. `raced` is its result, once it has one.
+    `trims` are all that its board could have, in the order in which they help."""
 
     step: Literal["screen", "race", "trim", "offer"]
     network: Changes
@@ -74,6 +75,7 @@ class Try:
     place: tuple[int, ...] = ()
     to_beat: float = -math.inf
     raced: Candidate | None = None
+    trims: tuple[str, ...] = ()
 
     @property
     def changes(self) -> Changes:
@@ -128,7 +130,6 @@ class Search:
                     for each in heapq.nsmallest(_WAVE, waiting)
                     if not offered or each[0] <= _SAME_COST * offered[0][0]
                 ]
-                wave = [each for k, each in enumerate(wave) if not k or each[-1].step != "trim"]
                 self._queue = [each for each in self._queue if each not in wave]
                 self._run([each[-1] for each in wave])
 
@@ -151,8 +152,6 @@ class Search:
             f"searching, with {len(self.tried)} designs raced",
             max(len(self.tried) / _MOST_RACES, self._work / _MOST_WORK),
         )
-        if wave[0].step == "trim":
-            self._trim(wave.pop(0))
         jobs = [(entry, self._designs(entry)) for entry in wave]
         settings = [
             Settings(tuple(self.space.rates(design)), tuple(self.space.gain_keys(design))) for _, design in jobs
@@ -160,13 +159,15 @@ class Search:
         tasks = [
             task(design, _screened, grid)
             if entry.step == "screen"
-            else task(design, race.race, self.measure, self.target)
+            else task(design, race.race if entry.step == "race" else trims, self.measure, self.target)
             for (entry, design), grid in zip(jobs, settings, strict=True)
         ]
         for (entry, design), grid, found in zip(jobs, settings, list(self.pool.results(tasks)), strict=True):
-            self._work += work_of(design) * (1 if entry.step == "screen" else 8)
+            self._work += work_of(design) * _BANKS[entry.step if found else "screen"]
             if found and entry.step == "screen":
                 self._after_screen(entry, Screened(grid, found["merit"], found["meets"]))
+            elif found and entry.step == "trim":
+                self._trim(replace(entry, trims=tuple(found["order"].tolist())), found["count"].item())
             elif found:
                 self._after_race(entry, Candidate.of(self.space.simplified(entry.changes), found))
 
@@ -186,7 +187,8 @@ class Search:
 
     def _mend(self, entry: Try, raced: Candidate) -> None:
         margin, entry = self.margin(raced), replace(entry, step="race", raced=None)
-        if TRIM in entry.build:
+        if entry.trims:
+            self._trim(entry, math.ceil(_MORE_TRIMS * len(entry.build[TRIM])))
             return
         # Ripple and drift that come later are matters of the setting, however far short they fall.
         for place in entry.screened.around(entry.place) if entry.screened and margin > -_TUNABLE else ():
@@ -201,12 +203,9 @@ class Search:
             fewest = math.ceil(min(-margin, _UPGRADABLE) / _BEST_TRIM)
             self._push(replace(entry, step="trim", raced=raced), fewest * trim_cost(design, self.measure))
 
-    def _trim(self, entry: Try) -> None:
-        design = self._designs(entry)
-        (found,) = self.pool.results([task(design, _trims, self.target)])
-        self._work += (100 if len(found["trims"]) else 4) * work_of(design)
-        if len(found["trims"]):
-            self._push(replace(entry, step="race", build=entry.build | {TRIM: found["trims"].tolist()}, raced=None))
+    def _trim(self, entry: Try, count: int) -> None:
+        build = entry.build | {TRIM: list(entry.trims[:count])}
+        self._push(replace(entry, step="race", build=build, to_beat=-math.inf, raced=None))
 
 
 def work_of(design: Design) -> float:
@@ -234,14 +233,3 @@ def _screened(design: Design, settings: Settings) -> Arrays:
         return screen(design, settings)
     except (InputError, RunError):
         return {}
-
-
-def _trims(design: Design, target: float) -> Arrays:
-    """Sensitivities are dear, so they are found only if every trim together would do."""
-    try:
-        every = design.changed({TRIM: [".".join(key) for key in schematic_of(design).trimmable()]})
-        raced = race.race(every, "count", target, race.FIRST) if every.hardware.trim else {}
-        enough = raced and raced["passed"].mean() >= target - 1 / race.FIRST
-        return {"trims": np.array(trims_for(with_reference(design), target) if enough else [], str)}
-    except (InputError, RunError):
-        return {"trims": np.array([], str)}

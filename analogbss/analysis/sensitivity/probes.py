@@ -10,6 +10,7 @@ from analogbss.engines import averaged
 from analogbss.engines.averaged.circuit import Circuit
 from analogbss.engines.averaged.curve import Equilibrium, learn
 from analogbss.engines.averaged.field import LEARNING
+from analogbss.engines.blocks import pilot
 from analogbss.engines.blocks.batch import Batch
 from analogbss.engines.blocks.machine import Machine
 from analogbss.engines.boards import unit_scales
@@ -34,7 +35,8 @@ class Probe(Protocol):
 
 
 class RunProbe:
-    """Runs the boards on the blocks engine. They share their steps, so step errors cancel in differences."""
+    """Runs the boards on the blocks engine. Those of a bank share their steps, so step errors cancel in differences,
+    and the steps can be coarse."""
 
     reentrant = True
 
@@ -43,9 +45,11 @@ class RunProbe:
         tolerance = max(design.solver.tolerance, min(_LOOSENING * design.solver.tolerance, _LOOSEST))
         solver = design.solver.model_copy(update={"tolerance": tolerance})
         self.design, self.t = design.model_copy(update={"solver": solver}), self.scoring.times
+        self.step = pilot.coarse(design, base.schematic).even
 
     def outputs(self, boards: Board, count: int) -> Floats:
-        bank = Machine(self.design, boards, count, count, watching=False).run(self.t, np.zeros(len(self.t), bool))
+        machine = Machine(self.design, boards, count, count, watching=False)
+        bank = machine.run(self.t, np.zeros(len(self.t), bool), even_step=self.step * (count > 1))
         sampled = np.where(bank.outcome == 0, bank.outputs, np.nan) / unit_scales(boards)[0][:, None]
         outputs = self.scoring.expanded(sampled[:-1], self.scoring.windows[0])
         return np.concatenate([outputs, outputs[-1:]])  # The window's end is no node of it.

@@ -1,14 +1,13 @@
 """Remedies in order of effort: longer and longer lists of trims, and tighter and tighter parts."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from analogbss.analysis.budget.model import SensitivityModel, Sums
-from analogbss.analysis.budget.sources import ErrorSource
+from analogbss.analysis.sensitivity.model import SensitivityModel, Sums
+from analogbss.analysis.sensitivity.sources import ErrorSource
 from analogbss.circuit.parts import SPEEDS
 from analogbss.design.design import Design
 from analogbss.quantities import show
@@ -30,7 +29,7 @@ class Remedy:
 
 
 def trim_ladder(design: Design, model: SensitivityModel, target: float) -> list[Remedy]:
-    """Each remedy adds the trim that most helps the boards at the edge of the target."""
+    """Each remedy adds the trim that most helps those of the model's boards that are at the edge of the target."""
     allowed, tail = 10 ** (-design.spec.separation / 10), min(0.5, 2 * (1 - target))
 
     def edge(sums: Sums) -> float:
@@ -104,18 +103,3 @@ def _tightened(error_source: ErrorSource, factor: float) -> Any:
     if not error_source.spread.varies:
         return typed(error_source.spread.mean)
     return {key: value if key == "shared" else typed(value) for key, value in error_source.spread if value}
-
-
-def first_passing(passes: Callable[[int], bool], guess: int, last: int, resolution: int = 1) -> int | None:
-    """The lowest index from 0 to `last` that passes, to within `resolution`: by strides from `guess`, then halving."""
-    low, high, index, stride = -1, last + 1, guess, resolution
-    while high - low > (resolution if low >= 0 and high <= last else 1):
-        low, high = (low, index) if passes(index) else (index, high)
-        if high > last:
-            index = min(low + stride, last)
-        elif low < 0:
-            index = max(high - stride, 0)
-        else:
-            index = (low + high) // 2
-        stride *= 3
-    return high if high <= last else None

@@ -8,8 +8,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy.linalg import orth
 
-from analogbss.analysis.budget.sensitivities import SensitivityRunner
-from analogbss.analysis.budget.sources import ErrorSource
+from analogbss.analysis.sensitivity.runner import SensitivityRunner
+from analogbss.analysis.sensitivity.sources import ErrorSource
 from analogbss.circuit.draws import Trials
 from analogbss.signals.waves import Floats
 
@@ -74,6 +74,11 @@ class SensitivityModel:
         leaks, rest = np.split(sums.linear, [self.hessian.shape[-1]], axis=-1)
         crosstalk = ((leaks + self._second(sums.dc)) ** 2).sum(axis=-1)
         return np.array([crosstalk, crosstalk + np.einsum("bok,bok->bo", rest, rest)])
+
+    def scores(self, sums: Sums) -> Floats:
+        """Crosstalk and separation in dB, as (2, board). An output that has lost its source is scored against another,
+        so nothing falls far below 0 dB."""
+        return 0.0 - 10 * np.log10(np.clip(self.errors(sums).max(axis=2), 1e-15, 1.0))
 
     @cached_property
     def powers(self) -> Floats:

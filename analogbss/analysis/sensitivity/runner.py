@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import orth
 
 from analogbss import progress
-from analogbss.analysis.budget.probes import BANK, Probe
-from analogbss.analysis.budget.sources import ErrorSource, board_with
+from analogbss.analysis.sensitivity.probes import BANK, Probe
+from analogbss.analysis.sensitivity.sources import ErrorSource, board_with
 from analogbss.analysis.workers import Task, WorkerPool
 from analogbss.circuit.board import Schematic
 from analogbss.engines.blocks.batch import Arrays

@@ -83,6 +83,9 @@ class Space:
         """The design's own choice comes first."""
         return [{}, *(each for each in options if all(map(self.chooses, each)))]
 
+    def _distinct(self, axis: list[Changes]) -> list[Changes]:
+        return [{}, *filter(self.simplified, axis)]
+
     @cached_property
     def axes(self) -> list[list[Changes]]:
         """Those of the network."""
@@ -93,7 +96,7 @@ class Space:
         ]
         if not self.design.network.separates:  # Its own scales may be part of how it works.
             return [[{}, self._rescaled], *given]
-        return [[self._rescaled], *self._separators(), *given]
+        return [[self._rescaled], *map(self._distinct, self._separators()), *given]
 
     @cached_property
     def networks(self) -> list[Changes]:

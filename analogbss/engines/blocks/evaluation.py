@@ -14,7 +14,7 @@ from analogbss.engines.blocks import layout as at
 from analogbss.engines.blocks.layout import Group
 from analogbss.engines.blocks.memory import Frame, Memory
 from analogbss.jit.functions import any_lane, clip, where
-from analogbss.jit.values import INDEX, Number, Pointer
+from analogbss.jit.values import FLAG, INDEX, Number, Pointer
 
 _NEWTON_STEPS = 6
 _MOST_STEPS = 400
@@ -74,6 +74,7 @@ class Evaluation:
         """`guesses(k)` is where the search for feedback node k starts."""
         self.frame, self.now, self.guesses = frame, now, guesses
         self.memory, self.plan, self.kernel = frame.memory, frame.plan, frame.memory.kernel
+        self._unlimited: dict[int, Number] = {}  # Whether the block at a row of the loop was clear of its limits.
         if self.plan.noisy:
             self.noises = (
                 (1.0 - now.noise_share) * self.memory["sign_before"],
@@ -142,20 +143,22 @@ class Evaluation:
     def _block(self, group: Group, k: Number) -> None:
         (value, symbols), now, row = self._law(group, k), self.now, k + group.first
         slope: Number = 1.0
+        unlimited: Number = True
         if "low" in symbols:
-            slope = where(
-                (value > symbols["low"]) & (value < symbols["high"]), self.memory.lanes(1.0, self.plan.pack), 0.0
-            )
+            unlimited = (value > symbols["low"]) & (value < symbols["high"])
             value = clip(value, symbols["low"], symbols["high"])
         if "lag" in symbols:
             pole = symbols if now.prepared else _pole(self.memory, group, k, now.gamma.to(self.memory.kind))
             last, before, earlier = (past.load(row * self.plan.lanes, self.memory.width) for past in now.history)
             base = last + now.weights[0] * (last - before) + now.weights[1] * (before - earlier)
-            move, slope = pole["share"] * (value - base), pole["share"] * slope
+            move, slope = pole["share"] * (value - base), pole["share"]
             if "most" in pole:
-                move, slope = clip(move, -pole["most"], pole["most"]), where(abs(move) < pole["most"], slope, 0.0)
+                move, unlimited = clip(move, -pole["most"], pole["most"]), (abs(move) < pole["most"]) & unlimited
             value = base + move
         self.frame.write(row, value)
+        slope = where(unlimited, self.memory.lanes(slope, self.plan.pack), 0.0)
+        if isinstance(row, int):
+            self._unlimited[row] = unlimited
         kind = KINDS[group.kind]
         for pin, first in group.slopes:
             law = ex.derivative(
@@ -182,8 +185,10 @@ class Evaluation:
         self._phase(at.LOOPED, closing=False)
 
     def _newton(self) -> None:
-        """Goes round the loop until its residual is within the precision."""
+        """Goes round the loop until its residual is within the precision. With even steps, once is mostly enough."""
         kernel, memory, frame, lanes = self.kernel, self.memory, self.frame, self.plan.lanes
+        brief, kept = self.plan.even and self.plan.unrolled and self.plan.pack == 1, frame.kept
+        frame.kept = kept or brief
         guesses, attempt = kernel.array(len(self.plan.feedback) * lanes, memory.kind), kernel.variable(0)
         for k, _, _ in self._each_feedback():
             guesses.store(k * lanes, self.guesses(k), lanes)
@@ -207,6 +212,34 @@ class Evaluation:
             for k, _, _ in self._each_feedback():
                 guesses.store(k * lanes, guesses.load(k * lanes, lanes) + system.unknown(k), lanes)
             attempt.value += 1
+            if brief:
+                loop.leave_if(~any_lane(~self._follow(system) & (memory["outcome"] <= at.RUNNING)))
+        if brief:
+            frame.release(row for group in self._looped for row in range(group.first, group.first + group.count))
+            frame.kept = kept
+
+    def _follow(self, system: LinearSystem) -> Number:
+        """Moves the loop's nodes along their slopes, by a step of Newton's method. Returns whether no limit was met,
+        so that only the square of the step, times a multiplier's slight curvature, is left out."""
+        frame, memory = self.frame, self.memory
+        moves = {guess: system.unknown(k) for k, guess, _ in self._each_feedback()}
+        unlimited = self.kernel.constant(True, FLAG, self.plan.lanes)
+        for group in self._looped:
+            for k, row in enumerate(range(group.first, group.first + group.count)):
+                moves[row] = sum(
+                    frame.read([first + k]) * moves.get(group.inputs[pin][k], 0.0) for pin, first in group.slopes
+                )
+                frame.write(row, value := frame.read([row]) + moves[row])
+                unlimited = self._unlimited[row] & unlimited
+                if "low" in group.has:
+                    unlimited &= (value > memory.load(group.has["low"], k)) & (
+                        value < memory.load(group.has["high"], k)
+                    )
+        return unlimited
+
+    @property
+    def _looped(self) -> list[Group]:
+        return [group for group in self.plan.groups if group.phase == at.LOOPED]
 
     def _newton_step(self, diagonal: Number) -> LinearSystem:
         """A negative determinant means that the loop would latch."""

@@ -33,7 +33,9 @@ STATUS = (
 )
 # For each state. `carry` is what its sum has lost to rounding, and `overshoot` how far past a rail it went.
 # `leeway` is the share of its error that is not held against a step.
-ADAMS = ("value", "slope", "first", "second", "carry", "rise", "new_slope", "overshoot", "leeway")
+ADAMS = ("value", "slope", "first", "second", "carry", "overshoot", "leeway")
+# These last for one step, so they lie on the stack, where small circuits keep them in registers.
+SCRATCH = ("rise", "new_slope")
 # For each node. From `bottom` down and from `top` up, it is at a rail.
 WATCH = ("lowest", "highest", "first_contact", "dwell", "bottom", "top")
 # For each probe at each sample: its value, and its extremes over the steps since the sample before.
@@ -99,6 +101,7 @@ class Plan:
     feedback: tuple[tuple[int, int], ...]
     paths: tuple[tuple[int, ...], ...]
     loop_is_linear: bool  # Then one Newton step from zero solves it.
+    even: bool  # Whether steps are of a given length, with no error control.
     watching: bool
     limited: bool
     size: int

@@ -91,7 +91,7 @@ def lower(
         )
 
     described = tuple((name, traits(name)) for name in laws)
-    placed = placement(board.diagram, described, stimulus.channels, lanes, watching, probes)
+    placed = placement(board.diagram, described, stimulus.channels, lanes, watching, probes, even)
     image, plan = _Image(placed.plan), placed.plan
     for group, names in zip((*plan.integrators, *plan.groups), placed.members, strict=True):
         given = [laws[name] | stages[name] for name in names]

@@ -167,7 +167,6 @@ class Machine:
             "back1": longest,
             "back2": 2 * longest,
             "credit": stepper.MOST_CREDIT,
-            "even": bool(even_step),
             "noise_sample": -1,
         }
         return np.array([tuple(settings.get(name, 0) for name in stepper.CLOCK.names or ())], stepper.CLOCK)

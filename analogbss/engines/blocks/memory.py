@@ -1,9 +1,9 @@
 """A plan's memory, as generated code reads and writes it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from analogbss.engines.blocks.layout import Field, Group, Plan
+from analogbss.engines.blocks.layout import SCRATCH, Field, Group, Plan
 from analogbss.jit.kernel import Kernel
 from analogbss.jit.values import INDEX, Number, Pointer, Value
 
@@ -14,19 +14,22 @@ class Memory:
     def __init__(self, kernel: Kernel, plan: Plan, kind: str) -> None:
         self.kernel, self.plan, self.kind, self.width = kernel, plan, kind, plan.lanes * plan.pack
         self.array, self.table = kernel.array_argument(kind), kernel.array_argument(INDEX)
+        self._scratch = {name: kernel.array(len(plan.states) * plan.lanes, kind) for name in SCRATCH}
 
-    def _place(self, field: Field | str, k: Number, rows: int | None) -> tuple[Number, int]:
+    def _place(self, field: Field | str, k: Number, rows: int | None) -> tuple[Pointer, Number, int]:
+        array, field = (self._scratch[field], Field(0, True)) if field in SCRATCH else (self.array, field)
         field = self.plan.fields[field] if isinstance(field, str) else field
         stride = self.plan.lanes if field.varies else 1
-        return k * stride + field.start, stride * (rows or self.plan.pack)
+        return array, k * stride + field.start, stride * (rows or self.plan.pack)
 
     def load(self, field: Field | str, k: Number, rows: int | None = None) -> Number:
         """A pack from entry k on, or that many `rows`."""
-        return self.array.load(*self._place(field, k, rows))
+        array, place, width = self._place(field, k, rows)
+        return array.load(place, width)
 
     def store(self, field: Field | str, k: Number, value: Number, rows: int | None = None) -> None:
-        place, width = self._place(field, k, rows)
-        self.array.store(place, value, width)
+        array, place, width = self._place(field, k, rows)
+        array.store(place, value, width)
 
     def __getitem__(self, status: str) -> Number:
         return self.load(status, 0, 1)
@@ -66,6 +69,11 @@ class Frame:
             self.place.store(row * self.plan.lanes, value, value.width)
         if self.plan.unrolled and isinstance(row, int):
             self.held |= {row + k: (value, k) for k in range(rows)}
+
+    def release(self, rows: Iterable[int]) -> None:
+        """They are read from memory from here on, where paths that gave them different values have joined."""
+        for row in rows:
+            del self.held[row]
 
     def stored(self, row: Number, rows: int | None = None) -> Number:
         return self.place.load(row * self.plan.lanes, self.plan.lanes * (rows or self.plan.pack))

@@ -54,9 +54,10 @@ def placement(
     channels: int,
     lanes: int,
     watching: bool,
-    probes: tuple[str, ...] = (),
+    probes: tuple[str, ...],
+    even: bool,
 ) -> Placement:
-    return _Planner(diagram, dict(traits), channels, lanes, watching).placement(probes)
+    return _Planner(diagram, dict(traits), channels, lanes, watching).placement(probes, even)
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -115,7 +116,7 @@ class _Planner:
         self.table += rows
         return start
 
-    def placement(self, probes: tuple[str, ...]) -> Placement:
+    def placement(self, probes: tuple[str, ...], even: bool) -> Placement:
         diagram, first_state = self.diagram, self.used
         members = [(*names, *names[-1:] * (-len(names) % self.pack)) for names in self.sets.values()]
         firsts = [self._take_rows(len(names)) for names in members]
@@ -178,6 +179,7 @@ class _Planner:
             loop_is_linear=not any(
                 _CURVING & {*self.traits[node].law, *self.traits[node].stage} for node in self.looped
             ),
+            even=even,
             watching=self.watching,
             limited=any("low" in each.stage for each in self.traits.values()),
             size=round_up(self.size, _ALIGNMENT),

@@ -33,7 +33,7 @@ _TIMES = (
     "next_sample",
     "next_log",
 )
-_FLAGS = ("even", "jumps", "cornered", "stopped")
+_FLAGS = ("jumps", "cornered", "stopped")
 _COUNTS = ("sample", "kept", "steps", "accepted", "logged", "log_size", "estimates", "noise_sample", "own_waves")
 _PAUSES = ("until_estimate", "until_log")
 CLOCK = np.dtype([(name, "f8") for name in _SETTINGS + _TIMES] + [(name, "i8") for name in _FLAGS + _COUNTS + _PAUSES])
@@ -123,20 +123,20 @@ class _Stepper:
             else [memory.frame(0)]
         )
         frame = Frame(memory, place, plan.watching)
-        adams.predict(frame, step)
+        # The waves come first, so that their long chain of operations runs beside the prediction.
         controls = self._drive(frame, t)
         noise_share = self._noise(t) if plan.noisy else 0.0
+        adams.predict(frame, step)
 
-        def evaluation(frame: Frame, gamma: Number, weights: tuple[Number, Number], softness: Number) -> Evaluation:
+        def evaluation(frame: Frame, gamma: Number, weights: tuple[Number, Number], prepared: bool) -> Evaluation:
             precision = maximum(clock.precision, 1e-3 * clock.tolerance / memory["loop_gain"])
-            now = Moment(
-                tuple(history), gamma, weights, softness is not None, noise_share, softness, controls, precision
-            )
+            softness = where(restart, 0.0, 1.0) if plan.even and prepared else None
+            now = Moment(tuple(history), gamma, weights, prepared, noise_share, softness, controls, precision)
             return Evaluation(frame, now, lambda k: self._extrapolated(k, step))
 
         with kernel.when(sampling):
             shown = frame.branch(kept=True)
-            between = evaluation(shown, clock.back1, lags.weights(h, clock.back1, clock.back1, clock.back2), None)
+            between = evaluation(shown, clock.back1, lags.weights(h, clock.back1, clock.back1, clock.back2), False)
             between.outputs()
             if plan.probes:
                 between.remaining()
@@ -148,11 +148,14 @@ class _Stepper:
                 prepare_poles(memory, gamma)
                 clock.gamma = gamma
         carried = where(clock.t > 0.0, (h - gamma) * step.first_ratio / h, 0.0)
-        whole = evaluation(frame, gamma, (carried, 0.0), where((clock.even > 0) & ~restart, 1.0, 0.0))
+        whole = evaluation(frame, gamma, (carried, 0.0), True)
         whole.outputs()
         whole.slopes()
-        error = self._judge(loop, frame, tuple(history), step, h, restart)
-        clock.step = maximum(self._next_step(h, error, restart), 0.1 * clock.instant)
+        if plan.even:
+            following = self._even_step(frame, tuple(history), step, t, restart)
+        else:
+            following = self._controlled_step(loop, frame, tuple(history), step, h, restart)
+        clock.step = maximum(where(restart, maximum(0.125 * clock.step, clock.instant), following), 0.1 * clock.instant)
         self._commit(frame, tuple(history), step, h, restart)
         clock.t = t
         if plan.probes:
@@ -238,65 +241,73 @@ class _Stepper:
             clock.logged, clock.until_log = clock.logged + 1, _STEPS_PER_LOOP_TEST
             loop.leave_if(clock.logged >= clock.log_size)
 
-    def _judge(
+    def _error(self, frame: Frame, history: tuple[Pointer, ...], step: Step, restart: Number) -> tuple[Number, Number]:
+        """Each running lane's error over what is allowed, and whether it cannot go on at any step."""
+        kernel, clock, memory = self.kernel, self.clock, self.memory
+        adams.raise_peak(memory)
+        runaway = (memory["peak"] > clock.ceiling) & (memory["outcome"] <= at.RUNNING)
+        with kernel.when(any_lane(runaway), rarely=True):
+            self._stop(runaway, at.DIVERGED)
+        running, failing = memory["outcome"] <= at.RUNNING, kernel.variable(memory["loop_failed"] > 0.0)
+        error = kernel.variable(memory.lanes(0.0))
+        with kernel.when(~restart):
+            error.value = adams.error(memory, step, clock.tolerance.to(memory.kind))
+            failing.value |= error.value > 1.0
+            if self.plan.frames > 1:
+                spacing = (clock.back1 / (clock.back2 - clock.back1)).to(memory.kind)
+                lagging = lags.error(frame, history, step, spacing, clock.period)
+                error.value = maximum(lagging * (1.0 / clock.lag_tolerance).to(memory.kind), error.value)
+            error.value = where(running, error.value, 0.0)
+        return error.value, running & failing.value
+
+    def _even_step(self, frame: Frame, history: tuple[Pointer, ...], step: Step, t: Number, restart: Number) -> Number:
+        """Takes note of this step, and returns the next. Errors cancel only along the way, so both ends taper."""
+        kernel, clock, memory = self.kernel, self.clock, self.memory
+        clock.until_estimate -= 1
+        with kernel.when(clock.until_estimate <= 0, rarely=True):
+            error, _ = self._error(frame, history, step, restart)
+            memory["roughness"] += where(memory["loop_failed"] > 0.0, math.inf, error)
+            clock.until_estimate, clock.estimates = _STEPS_PER_ESTIMATE, clock.estimates + 1
+        if self.plan.watching:  # Each frame is watched before it is written over, all of them at once.
+            frames = self.plan.frames
+            due = ((clock.accepted + 1) % frames).equals(0) | restart | (t >= clock.end)
+            with kernel.when(due & ((clock.t > 0.0) | (frames == 1))):  # The first instant has no history.
+                watch.stretch(frame, history)
+        tapered = clip(_TAPER * minimum(clock.t, clock.end - clock.t), 0.25 * clock.longest, clock.longest)
+        return minimum(1.5 * clock.step, tapered)
+
+    def _controlled_step(
         self, loop: Loop, frame: Frame, history: tuple[Pointer, ...], step: Step, h: Number, restart: Number
     ) -> Number:
-        """Goes back for a shorter step if this one will not do, and stops the lanes that cannot go on."""
+        """Goes back for a shorter step if this will not do, stops the lanes that cannot go on, and returns the next.
+
+        Errors go as h⁴. Changing the step seldom, and by set factors, keeps it near even, where errors cancel best.
+        They are chosen by branches, so that the processor starts on the next step before this one is judged.
+        """
         kernel, clock, memory, plan = self.kernel, self.clock, self.memory, self.plan
-        error, even = kernel.variable(memory.lanes(0.0)), clock.even > 0
-        clock.until_estimate -= 1
-        with kernel.when(~even | (clock.until_estimate <= 0)):
-            adams.raise_peak(memory)
-            with kernel.when(
-                any_lane(runaway := (memory["peak"] > clock.ceiling) & (memory["outcome"] <= at.RUNNING)), rarely=True
-            ):
-                self._stop(runaway, at.DIVERGED)
-            running, failing = memory["outcome"] <= at.RUNNING, kernel.variable(memory["loop_failed"] > 0.0)
-            with kernel.when(~restart):
-                error.value = adams.error(memory, step, clock.tolerance.to(memory.kind))
-                failing.value |= error.value > 1.0
-                if plan.frames > 1:
-                    spacing = (clock.back1 / (clock.back2 - clock.back1)).to(memory.kind)
-                    lagging = lags.error(frame, history, step, spacing, clock.period) * (1.0 / clock.lag_tolerance).to(
-                        memory.kind
-                    )
-                    error.value = maximum(lagging, error.value)
-                error.value = where(running, error.value, 0.0)
-            with kernel.when(even):
-                memory["roughness"] += where(memory["loop_failed"] > 0.0, math.inf, error.value)
-                clock.until_estimate, clock.estimates = _STEPS_PER_ESTIMATE, clock.estimates + 1
-            with kernel.when(~even & any_lane(running & failing.value | (error.value > 1.0)), rarely=True):
-                with kernel.when(~restart & (h > 0.2 * clock.instant)):
-                    clock.step = h * where(any_lane(error.value > 100.0), 0.2, 0.6)
-                    loop.repeat_if(True)
-                looped = (memory["loop_failed"] > 0.0) | (memory["loop_gain"] > 1e3)
-                self._stop(running & failing.value, where(looped, memory.lanes(at.LOOP_UNSTABLE), at.DIVERGED))
+        error, failing = self._error(frame, history, step, restart)
+        with kernel.when(any_lane(failing | (error > 1.0)), rarely=True):
+            with kernel.when(~restart & (h > 0.2 * clock.instant)):
+                clock.step = h * where(any_lane(error > 100.0), 0.2, 0.6)
+                loop.repeat_if(True)
+            looped = (memory["loop_failed"] > 0.0) | (memory["loop_gain"] > 1e3)
+            self._stop(failing, where(looped, memory.lanes(at.LOOP_UNSTABLE), at.DIVERGED))
         if plan.watching:
             watch.stretch(frame)
         if plan.watching and plan.limited and plan.lanes == 1:
             with kernel.when(watch.touching(frame), rarely=True):
-                coarse = ~even & ~restart & (h > maximum(_CONTACT_RESOLUTION * clock.t, clock.instant))
+                coarse = ~restart & (h > maximum(_CONTACT_RESOLUTION * clock.t, clock.instant))
                 with kernel.when(coarse & watch.touching(frame, first_time=True)):
                     clock.step = 0.5 * h
                     loop.repeat_if(True)
                 watch.dwell(frame, where(clock.t > 0.0, clock.t + h, 0.0), h)
-        return error.value
-
-    def _next_step(self, h: Number, error: Number, restart: Number) -> Number:
-        """Errors go as h⁴. Changing the step seldom, and by set factors, keeps it near even, where errors cancel best.
-        They are chosen by branches, so that the processor starts on the next step before this one is judged."""
-        kernel, clock = self.kernel, self.clock
-        step = kernel.variable(clock.step)
-        with kernel.when(clock.even > 0):  # Errors cancel only along the way, so even steps taper at both ends.
-            tapered = clip(_TAPER * minimum(clock.t, clock.end - clock.t), 0.25 * clock.longest, clock.longest)
-            step.value = minimum(1.5 * clock.step, tapered)
-        with kernel.when(clock.even <= 0):
-            with kernel.when(any_lane(error > 0.5), rarely=True):
-                step.value = 0.85 * h
-            with kernel.when(~any_lane(error > 0.1), rarely=True):
-                grown = clock.step * where(any_lane(error > 3e-3), 1.15, 2.0)
-                step.value = minimum(minimum(grown, 2.0 * h), clock.longest)
-        return where(restart, maximum(0.125 * clock.step, clock.instant), step.value)
+        following = kernel.variable(clock.step)
+        with kernel.when(any_lane(error > 0.5), rarely=True):
+            following.value = 0.85 * h
+        with kernel.when(~any_lane(error > 0.1), rarely=True):
+            grown = clock.step * where(any_lane(error > 3e-3), 1.15, 2.0)
+            following.value = minimum(minimum(grown, 2.0 * h), clock.longest)
+        return following.value
 
     def _stop(self, lanes: Number, outcome: Number) -> None:
         memory = self.memory

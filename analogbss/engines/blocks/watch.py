@@ -1,6 +1,7 @@
 """Each node's extremes, its first contact with a rail, and its time there."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from analogbss.engines.blocks import layout as at
@@ -21,13 +22,14 @@ def _contact(frame: Frame, k: Number) -> Number:
     return (value <= frame.memory.load("bottom", k)) | (value >= frame.memory.load("top", k))
 
 
-def stretch(frame: Frame) -> None:
-    """Widen the extremes."""
-    memory = frame.memory
-    for k in _nodes(frame):
-        value = frame.stored(k + frame.plan.nodes.start)
-        memory.store("lowest", k, minimum(value, memory.load("lowest", k)))
-        memory.store("highest", k, maximum(value, memory.load("highest", k)))
+def stretch(frame: Frame, history: Sequence[Pointer] = ()) -> None:
+    """Widen the extremes to take in this frame, and those of the `history`."""
+    memory, plan = frame.memory, frame.plan
+    for k in memory.packs(len(plan.nodes), unrolled=False) if history else _nodes(frame):
+        row = k + plan.nodes.start
+        values = [frame.stored(row), *(past.load(row * plan.lanes, memory.width) for past in history)]
+        for name, outer in (("lowest", minimum), ("highest", maximum)):
+            memory.store(name, k, outer(functools.reduce(outer, values), memory.load(name, k)))
 
 
 def envelope(frame: Frame, room: Pointer) -> None:

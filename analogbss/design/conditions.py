@@ -67,25 +67,35 @@ Range = tuple[float, float]
 
 
 class Conditions(Table):
-    """`balance` is for each source on its own, and `mixing` for each entry of the matrix."""
+    """The ranges over which a board must work. Each is [lowest, highest], or one width either way."""
 
     level: Annotated[Range, _range("level")] | None = None
+    """The level of all sources together, or of all channels of a recording, in dB about their own."""
     balance: Annotated[Range, _range("balance")] | None = None
+    """The level of each source on its own, in dB."""
     mixing: Annotated[Range, _range("mixing")] | None = None
+    """The change of each entry of the mixing matrix on its own, as a share such as `"5%"`."""
     temperature: Annotated[Range, _range("temperature")] | None = None
+    """The temperature of the parts, in °C. A width counts from 25 °C."""
     supply: Annotated[tuple[float | str, float | str], _range("supply")] | None = None
+    """The change of both supplies together, as a share; or a range in volts, such as `["14V", "16V"]`."""
 
 
 class At(Table):
     """What it leaves out is at its usual value, or as near to that as the conditions allow."""
 
     level: Annotated[float, _one("level")] | None = None
+    """The level of all sources together, in dB about their own."""
     balance: Annotated[tuple[Annotated[float, _one("balance")], ...], Field(min_length=1)] | None = None
+    """A list with a further level for each source, in dB."""
     mixing: Annotated[tuple[tuple[Annotated[float, _one("mixing")], ...], ...], BeforeValidator(matrix_rows)] | None = (
         None
     )
+    """A matrix of the shares by which the entries of the mixing matrix change."""
     temperature: Annotated[float, _one("temperature")] | None = None
+    """The temperature of the parts, in °C."""
     supply: Annotated[float | str, _one("supply")] | None = None
+    """The change of both supplies as a share, or their value in volts, such as `"9V"`."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -40,20 +40,36 @@ class Design(Table):
     """The keys of a design file, as keyword arguments. Faults raise InputError, naming the key."""
 
     format: Literal[1] = 1
+    """The version of the file format."""
     description: str = ""
+    """A line about the design, which is shown in reports."""
     duration: Duration | None = None
+    """The length of the run, in seconds. Generated sources need it. With files, it is by default that of the
+    shortest."""
     seed: Annotated[int, Field(ge=0)] = 0
+    """Seeds the noise, and the drawing of each part's errors."""
     network: AnyNetwork
+    """The learning rule and its settings."""
     source: Annotated[tuple[AnySource, ...], OneOrMore] = ()
+    """The signals before they are mixed, with one table for each."""
     mixing: Mixing | None = None
+    """How the sources reach the sensors. A single source needs none."""
     recording: Recorded | None = None
+    """Mixtures that were measured on a bench, in place of `source` and `mixing`."""
     frontend: Frontend = Field(default_factory=Frontend)
+    """AC coupling, a gain control and a gate, between the sensors and the network."""
     conditions: Conditions = Field(default_factory=Conditions)
+    """The ranges of level, mixing, temperature and supply over which a board must work."""
     at: At | None = None
+    """One operating point at which to run the board. The option `--at` sets it."""
     hardware: Hardware = Field(default_factory=Hardware)
+    """The parts that the circuit is built from, and the scales of its nodes."""
     discrete: Discrete = Field(default_factory=Discrete)
+    """The step and the word lengths of the `discrete` engine."""
     solver: Solver = Field(default_factory=Solver)
+    """The accuracy of the engines, and how many samples they store."""
     spec: Spec = Field(default_factory=Spec)
+    """What the design must achieve in order to pass."""
 
     def __init__(self, /, **keys: Any) -> None:
         with readable_errors():

@@ -26,10 +26,16 @@ class Scale(Table):
     """Volts per unit, for the nodes of a role and for single nodes. With `auto`, the rest are chosen."""
 
     auto: bool | None = None
+    """Whether the scales that are not given here are chosen to fit the rails. If not, they are 1 V per unit. By default
+    it is true for real parts, and false for `ideal` and `rails`."""
     signal: PositiveVolts | None = None
+    """The volts per unit of every node that carries a signal."""
     weight: PositiveVolts | None = None
+    """The volts per unit of every weight."""
     shape: PositiveVolts | None = None
+    """The volts per unit of the nodes that form the shapes f and g."""
     node: Annotated[dict[str, Magnitude], NodeNames] = Field(default_factory=dict)
+    """The volts per unit of single nodes, by name. A node may also stand directly in the table, as in `w1_2 = 4`."""
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -54,10 +60,17 @@ def _near(word: str, keys: list[str]) -> bool:
 
 class Hardware(Kinds):
     parts: str = "rails"
+    """A shipped set of parts, or the path of a parts file. `ideal` has no limit or error but those that you set, and
+    `rails` has ideal blocks that all clip at ±10 V. `analogbss parts` lists the sets of real parts."""
     scale: Scale = Field(default_factory=Scale)
+    """How many volts stand for one unit of the equations: `"auto"`, or a table such as `{ signal = 2, weight = 0.5 }`.
+    By default real parts are scaled automatically, and ideal ones get 1 V per unit."""
     node: Annotated[dict[str, NodePart], NodeNames] = Field(default_factory=dict)
+    """Limits and errors of single blocks, with a table for each, as in `[hardware.node.w1_2]`."""
     trim: tuple[str, ...] = ()
+    """The errors that are adjusted to zero on each board, such as `["vg1_1.offset"]`. `analogbss budget` names them."""
     calibrate: bool = False
+    """For a chip whose parts file has a `mismatch` table: whether each cell is taken to be calibrated."""
 
     def resolved_parts(self) -> Parts:
         try:

@@ -25,22 +25,32 @@ Scorer = Callable[[Floats, Floats], Figures]
 
 
 class Spec(Table):
-    """What a design must achieve, and until when it `lasts`. `error` is for networks that are not separators."""
+    """What a design must achieve, and for how long."""
 
     separation: Annotated[float, in_unit("dB"), Moderate] = 20.0
+    """The least separation that passes, in dB."""
     agreement: PositiveNumber = 0.02
+    """The largest gap that passes between the weights of two engines, as a share of the peak weight."""
     error: PositiveNumber | None = None
+    """The largest error that passes, for a network that does not separate. Each such network has its own default."""
     lasts: Duration | None = None
+    """Until when the spec must go on being met, in seconds from time 0. By default it is four times the duration, or
+    the duration itself for a design that scripts its own end."""
 
 
 class Network(Table):
     """The `[network]` table. A subclass that gives `rule` a default can be named in design files."""
 
     rule: str
+    """Which network this is: the name of a shipped one, `custom` for equations of your own, or a rule file's path."""
     rate: Rate = 20.0
+    """The learning rate η, in 1/s."""
     anneal: Anneal | None = None
+    """Lowers the learning rate as time goes on."""
     hold: Hold | None = None
+    """Cuts the weights off from their inputs. Give a time, or a table with a `start` and an `end`."""
     reset: Reset | None = None
+    """Returns the weights to their initial values. Give a time, or a table with a `start`, `width` and `every`."""
 
     # The kind of finding for a run that completes but misses the spec.
     failure: ClassVar[str] = "out-of-spec"

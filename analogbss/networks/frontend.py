@@ -32,12 +32,18 @@ _NULLING = 0.5
 
 
 class Agc(Table):
-    """The gain holds the largest input's peaks at `peak`, and rises by no more than `range`."""
+    """One gain for all channels, so that the mixing stays as it is."""
 
     peak: PositiveNumber | None = None
+    """The peak at which the largest input is held. By default it is the peak of the design's own inputs."""
     range: Annotated[float, in_unit("dB"), Field(gt=0, le=60)] = 30.0
+    """The most gain, in dB."""
     attack: Duration | None = None
+    """The time constant with which the gain falls, in seconds. By default it is an eighth of the fastest period, or two
+    samples."""
     release: Duration | None = None
+    """The time constant with which the gain rises, in seconds. By default it is 1 s, or 50 cycles of the slowest
+    source."""
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -45,11 +51,14 @@ class Agc(Table):
 
 
 class Frontend(Table):
-    """`gate` is a level under the peak of the design's own inputs, as `conditions.level` counts it."""
+    """What stands between the sensors and a rule of equations."""
 
     highpass: Hertz | None = None
+    """The corner frequency of AC coupling on each input, in Hz."""
     agc: Agc | None = None
+    """An automatic gain control: `true`, or a table of its settings."""
     gate: Annotated[float, in_unit("dB"), Field(ge=-120, le=0)] | None = None
+    """Learning pauses while the inputs are under this level, in dB from the peak of the design's own inputs."""
 
     @classmethod
     def expand(cls, value: Any) -> Any:

@@ -46,11 +46,14 @@ class Synapses:
 
 
 class Neurons(Network):
-    """What both rules share. `width` is u₀, and `initial` is u at the start and after a reset."""
+    """What both rules share."""
 
     rate: Rate = 1000.0
+    """η = 1/RC of each neuron, in 1/s."""
     width: PositiveNumber = 0.02
+    """u₀, the width of the sigmoid that turns a neuron's potential u into its output."""
     initial: Annotated[tuple[Number, ...], OneOrMore] = (0.0,)
+    """The potential u at the start and after a reset: one value, or one for each neuron."""
 
     def synapses(self, channels: int) -> Synapses:
         raise NotImplementedError
@@ -89,12 +92,15 @@ class Neurons(Network):
 
 
 class Hopfield(Neurons):
-    """Any T. With no `inputs` matrix B, each channel drives its own neuron."""
+    """A network with any matrix T."""
 
     rule: str = "hopfield"
     weights: Matrix
+    """The square matrix T of connections between up to 64 neurons."""
     inputs: Matrix | None = None
+    """The matrix B, with a row for each neuron and a column for each channel. By default it is the identity."""
     bias: tuple[Number, ...] | None = None
+    """The constant input of each neuron. By default it is zero."""
 
     failure: ClassVar[str] = "not-settled"
 
@@ -133,10 +139,15 @@ class Converter(Neurons):
 
     rule: str = "hopfield-adc"
     bits: Annotated[int, Field(ge=1, le=8)] = 4
+    """The number of bits, each of which is a neuron."""
     lsb: PositiveVolts = 1.0
+    """The input for one step of the code, in volts."""
     triangular: bool = False
+    """Whether each bit hears only the higher ones, which removes the false minima."""
     conversion: Duration | None = None
+    """The time for each conversion, in seconds. The code is read at its end. By default it is 20/η."""
     clear: bool = True
+    """Whether the potentials are reset over the first 1% of each conversion."""
 
     failure: ClassVar[str] = "wrong-code"
     scored_share: ClassVar[float] = 1.0

@@ -55,9 +55,14 @@ class Hybrid(Separator):
     rule: str = "hybrid"
     circuit: str = _CIRCUIT
     f: Shape | tuple[Shape, ...] = Shape(kind="tanh", gain=3)
+    """The first shape. The defaults of `f` and `g` suit peaky sources, such as speech."""
     g: Shape | tuple[Shape, ...] = Shape(kind="linear")
+    """The second shape."""
     step_law: StepLaw = StepLaw(kind="proposed")
+    """Makes the learning rate follow the error. The default `rate` is 40 with `proposed`, 25 with `sigmoid` and 3.5
+    with `fixed`."""
     whiten: bool = True
+    """Whether a fixed matrix first makes the inputs uncorrelated and equal in power."""
 
     def model_post_init(self, _: Any) -> None:
         if "equations" in self.model_fields_set:

@@ -35,15 +35,20 @@ _ACTIVATIONS = {
 
 
 class Layer(Table):
-    weights: Matrix  # (neuron, input)
+    weights: Matrix
+    """A matrix with a row for each neuron and a column for each of the layer's inputs."""
     bias: tuple[Number, ...] | None = None
+    """The constant input of each neuron. By default it is zero."""
 
 
 class LayeredCircuit(Network):
     rule: str = "layered"
     rate: Rate = 1e4
+    """η = 1/RC of each neuron, in 1/s. Each layer lags by 1/η."""
     layer: Annotated[tuple[Layer, ...], Field(min_length=1)]
+    """The layers, from the inputs on, with up to 256 neurons in all."""
     activation: Annotated[Literal["step", "sign", "linear", "clipped", "logistic", "bipolar", "tanh"], AnyCase] = "tanh"
+    """The curve that turns a neuron's potential into its output."""
 
     @classmethod
     def of(cls, trained: Layered, rate: float = 1e4) -> Self:

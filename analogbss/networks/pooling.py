@@ -47,15 +47,17 @@ def _off_the_edges(stimulus: Stimulus, t: Floats) -> NDArray[np.bool_]:
 
 
 class Pooling(Network):
-    """Each node has its own noise: Gaussian samples at twice the `bandwidth`, each held until the next.
-
-    By default the noise is at the best level for the signal, and as fast as the signal itself.
-    """
+    """Each node sees the signal through a noise of its own."""
 
     nodes: Annotated[int, Field(ge=1, le=63)] = 4
+    """How many nodes see the signal."""
     node: Shape = Shape(kind="sign")
+    """The curve of each node: `sign`, or a tanh such as `{ kind = "tanh", gain = 1 }`."""
     noise: Annotated[Volts, Field(ge=0)] | None = None
+    """The rms noise at each node, in volts. By default it is at the best level for the signal."""
     bandwidth: Hertz | None = None
+    """The noise is Gaussian samples at twice this frequency, each held until the next. By default it is as fast as the
+    signal."""
 
     failure: ClassVar[str] = "poor-estimate"
 
@@ -154,12 +156,15 @@ class PoolingLms(Pooling):
 
 
 class PoolingRls(Pooling):
-    """P starts at `initial` · I. Without `forgetting`, it only shrinks, and the weights come to rest."""
+    """Pooling whose weights learn by recursive least squares, with the matrix P."""
 
     rule: str = "pooling-rls"
     nodes: Annotated[int, Field(ge=1, le=16)] = 4
+    """How many nodes see the signal."""
     initial: PositiveNumber = 2.0
+    """The matrix P starts at this times the identity."""
     forgetting: bool = True
+    """Whether old samples are forgotten. If not, P only shrinks, and the weights come to rest."""
 
     def equation(self, stimulus: Stimulus) -> Text:
         return self._text({"lms": _LMS, "rls": _RLS}, start=self.initial * np.eye(self.nodes), forgets=self.forgetting)

@@ -77,17 +77,29 @@ class Separator(Network):
 
     rule: str = rules.CUSTOM
     description: str = ""
+    """A line about the rule, which `analogbss rules` prints for the shipped ones."""
     equations: str = ""
+    """The rule as text, with one equation on each line. It goes with `rule = "custom"`, or in a rule file."""
     circuit: str = ""
+    """Equations that replace those of the same name when the rule is built as a circuit."""
     parameters: dict[str, Annotated[Any, BeforeValidator(_parameter)]] = Field(default_factory=dict)
+    """Named values for the equations to use. Each is a quantity, a list of them, or a matrix."""
     score: Annotated[Literal["separation", "none"], AnyCase] = "separation"
+    """With `none`, the outputs are not compared with the sources, and only saturation and agreement are judged."""
     f: Shape | tuple[Shape, ...] = Shape(kind="cube")
+    """The first of the rule's two odd functions: a shape, or a list with a shape for each output."""
     g: Shape | tuple[Shape, ...] = Shape(kind="tanh")
+    """The second of them, written in the same way."""
     target: tuple[Annotated[Number, Field(ge=0)], ...] | None = None
+    """The diagonal of Λ, which sets the level of each output. By default every entry is 1."""
     initial: Annotated[Matrix, BeforeValidator(_as_rows)] | None = None
+    """The matrix W at time 0. By default it is the identity for `feedforward`, and zero for the other shipped rules."""
     wiring: Annotated[Literal["factored", "error-first"], AnyCase] = "factored"
+    """`factored` builds the rule's `circuit`, and `error-first` builds its `equations` as they are written."""
     step_law: StepLaw = StepLaw(kind="fixed")
+    """Makes the learning rate follow the error. Give a kind, or a table."""
     taps: Taps | None = None
+    """For `herault-jutten` alone, makes each cross path an adaptive filter."""
 
     failure: ClassVar[str] = "not-separated"
     higher_is_better: ClassVar[bool] = True

@@ -22,9 +22,13 @@ class Shape(Table):
     """amplitude · tanh(gain · y), or amplitude · |y|ᵖ sign y."""
 
     kind: Annotated[str, AnyCase]
+    """`linear`, `cube`, `signed-square`, `sign`, `tanh` or `power`."""
     gain: PositiveNumber | None = None
+    """For `tanh` alone, the factor on its argument. By default it is 10."""
     exponent: Annotated[int, Field(ge=1, le=5)] | None = None
+    """For `power` alone, the p of |y|ᵖ sign y."""
     amplitude: PositiveNumber | None = None
+    """A factor on the result. By default it is 1."""
 
     @classmethod
     def expand(cls, value: Any) -> Any:

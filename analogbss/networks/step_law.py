@@ -26,15 +26,16 @@ _FIT = 0.005  # How near the blocks come to a law, as a share of its largest ste
 
 
 class StepLaw(Table):
-    """The share is 1 (fixed), 1/(1 + exp(−αe)) − ½ (sigmoid) or 1 − exp(−α e^(1+γ)) (proposed).
-
-    dḠ/dt = smoothing · (G − Ḡ), by default at a tenth of the network's rate.
-    """
+    """The share of the rate that is used, as a function of e, the size of the smoothed error matrix Ḡ."""
 
     kind: Annotated[Literal["fixed", "sigmoid", "proposed"], AnyCase] = "proposed"
+    """The share is 1 for `fixed`, 1/(1 + exp(−αe)) − ½ for `sigmoid`, and 1 − exp(−α e^(1+γ)) for `proposed`."""
     alpha: PositiveNumber = 10.0
+    """α, which sets how steeply the share rises with the error."""
     gamma: Annotated[Number, Field(ge=0.5, le=2)] = 1.0
+    """γ, which sets the power of the error in the `proposed` law."""
     smoothing: Rate | None = None
+    """The r of the error's running mean, dḠ/dt = r (G − Ḡ), in 1/s. By default it is a tenth of the network's rate."""
 
     @classmethod
     def expand(cls, value: Any) -> Any:

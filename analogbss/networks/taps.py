@@ -13,7 +13,9 @@ class Taps(Table):
     """A Laguerre chain on each output: a low-pass, then all-passes at the same corner. W stays as the direct tap."""
 
     count: Annotated[int, Field(ge=1, le=16)] = 4
+    """How many taps each cross path has, besides its direct weight."""
     corner: Hertz = 3000.0
+    """The corner frequency of the filter sections, in Hz."""
 
     def equations(self) -> str:
         """They replace the rule's own y, and add a matrix of weights for each tap."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-import analogbss as ab
+from docs.hooks import keys
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -106,7 +106,28 @@ def test_its_links_lead_somewhere(page):
         assert (page.parent / target).exists(), target
 
 
-def test_the_readme_lists_every_page_and_the_reference_every_name():
-    readme, reference = (path.read_text(encoding="utf-8") for path in (PAGES[0], ROOT / "docs" / "reference.md"))
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
-    assert [name for name in ab.__all__ if getattr(ab, name) is None or f"ab.{name}" not in reference] == []
+def test_the_index_lists_every_other_page():
+    index = (ROOT / "docs" / "index.md").read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"]({page.name}" not in index] == ["index.md"]
+
+
+def test_every_key_is_described_and_listed():
+    markers = keys.MARKER.findall((ROOT / "docs" / "keys.md").read_text(encoding="utf-8"))
+    tables = keys.tables()
+    listed = {tables[name]: keys.descriptions(tables[name]) for marker in markers for name in marker.split()}
+    missing = [
+        f"{name}.{key}"
+        for name, table in tables.items()
+        for key in table.model_fields
+        if not any(key in listed.get(base, ()) for base in table.__mro__)
+    ]
+    assert missing == [], "Put a docstring under each field, and name its class in docs/keys.md."
+
+
+def test_a_key_is_listed_with_its_default_and_what_it_takes():
+    rows = {row.split("`")[1]: row for row in keys.key_table(["Anneal", "Discrete"]).splitlines()[2:]}
+    assert rows["tau"].startswith("| `tau` | required | The time constant")
+    assert rows["floor"].endswith("It must be at least 0 and at most 1. |")
+    assert rows["bits"].endswith("It must be at least 4 and at most 32. |")
+    assert '| `"nearest"` |' in rows["rounding"]
+    assert "Choose from `nearest`, `truncate`." in rows["rounding"]

@@ -79,12 +79,15 @@ plugins:
           options:
             heading_level: 3
             show_root_heading: true
+            separate_signature: true
+            show_signature_annotations: true
+            signature_crossrefs: true
+            line_length: 100
             show_source: false
             show_bases: false
             members_order: source
             filters: ["!^_"]
             merge_init_into_class: true
-            show_if_no_docstring: true  # A result's fields are described in its class's docstring.
             show_attribute_values: false
             docstring_section_style: list
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }

@@ -11,7 +11,8 @@ from analogbss.errors import InputError
 
 Terms = Mapping[str, float]
 
-ONE = "one"  # The control that is always 1.
+ONE = "one"
+"""The control that is always 1."""
 ANNEAL = "anneal"  # The control that follows η(t)/η.
 
 MOST_BLOCKS = 60_000

@@ -30,9 +30,13 @@ class Spread(Table):
     """mean + sigma · normal + tolerance · uniform(−1, 1), drawn for each part or once for a whole board."""
 
     mean: float = 0.0
+    """The value about which parts vary."""
     sigma: float = Field(default=0.0, ge=0)
+    """The standard deviation of a normal spread. A percentage is a share of the mean."""
     tolerance: float = Field(default=0.0, ge=0)
+    """The half-width of an even spread. A percentage is a share of the mean."""
     shared: bool = False
+    """Whether one value is drawn for all blocks of the kind on a board."""
 
     @property
     def varies(self) -> bool:
@@ -102,8 +106,11 @@ class Part(Table):
     """Figures that a later table may override one by one. `source` says where each came from."""
 
     part: str | None = None
+    """The part number, for the parts list and the schematic."""
     package: str | None = None
+    """The name of the package, for your own record. It does not choose the footprint."""
     source: dict[str, str] = Field(default_factory=dict)
+    """Where each value came from, as a table of text under the same keys."""
 
     def under(self, other: "Part | None") -> Self:
         given = {key: value for key, value in other or () if value is not None and key != "source"}
@@ -118,62 +125,97 @@ class Chip(Part):
     """`price` is that of a package."""
 
     price: Price | None = None
+    """The price of one package."""
     supply_current: Annotated[float, in_unit("A"), Positive] | None = None
+    """The quiescent current of each amplifier or multiplier, in amperes."""
     per_package: Annotated[int, Field(ge=1)] | None = None
+    """How many there are in one package."""
 
 
 class SwitchPart(Chip):
     """An analog switch. `charge_injection` is what is left of one closing and one opening."""
 
     charge_injection: Annotated[Spread, _signed("C")] | None = None
+    """The charge that is left by one closing and one opening, in coulombs."""
     leakage_current: Annotated[Spread, _signed("A")] | None = None
+    """The current that leaks from the switch, in amperes."""
     leakage_doubling: Degrees | None = None
+    """The rise in temperature that doubles the leakage, in °C."""
     on_resistance: Annotated[float, in_unit("Ω"), Positive] | None = None
+    """The resistance of the closed switch, in ohms."""
 
 
 class BlockPart(Chip):
     """A kind of block. A figure that is not given is ideal."""
 
     limit: Annotated[tuple[Spread, Spread], BeforeValidator(_rails)] | None = None
+    """The rails at which the output clips, in volts: one value for both signs, or `[low, high]`."""
     offset: Annotated[Spread, _signed("V")] | None = None
+    """An error that adds to the output, in volts. An integrator moves at a further η times this."""
     input_offset: Annotated[Spread, _signed("V")] | None = None
+    """An error that adds to each input, in volts."""
     gain_error: Annotated[Spread, _signed("")] | None = None
+    """The share by which the gain is too high."""
     bandwidth: Annotated[Spread, _positive("Hz")] | None = None
+    """The corner of one pole after the block, in Hz."""
     slew_rate: Annotated[Spread, _positive("V/s")] | None = None
+    """The fastest that the output can move, in V/s."""
     noise: Annotated[Spread, _not_negative("V")] | None = None
+    """White noise that adds like `offset`, in volts rms."""
     offset_drift: Annotated[Spread, _signed("V/°C")] | None = None
+    """What each degree above 25 °C adds to `offset`, in V/°C."""
     input_offset_drift: Annotated[Spread, _signed("V/°C")] | None = None
+    """What each degree above 25 °C adds to `input_offset`, in V/°C."""
     gain_drift: Annotated[Spread, _signed("1/°C")] | None = None
+    """What each degree above 25 °C adds to `gain_error`, as in `"50ppm/°C"`."""
     supply_rejection: Annotated[Spread, BeforeValidator(_rejection)] | None = None
+    """What each further volt between the supplies adds to an input offset, in V/V. A value in dB is one sigma."""
     dropout: Annotated[float, in_unit("V"), Field(ge=0)] | None = None
+    """Says that `limit` is a clamp's, which stays until the supply comes within this many volts of it."""
     output_current: Annotated[float, in_unit("A"), Positive] | None = None
+    """The most current that the output can give, in amperes."""
     input_range: PositiveVolts | None = None
+    """The largest input or common-mode voltage, in volts."""
     area: Annotated[float, in_unit("um2"), Positive] | None = None
+    """The area of a cell on a chip, in µm², from which its mismatch follows."""
     model: VendorModel | None = None
+    """A maker's SPICE model, which stands in for the built-in one in the op-amp netlist."""
 
 
 class ShaperPart(BlockPart):
     pair_offset: Annotated[Spread, _signed("V")] | None = None
+    """The offset of the transistor pair that forms a tanh, in volts."""
 
 
 class MultiplierPart(BlockPart):
     unit: PositiveVolts | None = None
+    """The voltage in out = a · b / unit. Without it, the gain is whatever the scales need."""
     input_current: Annotated[float, in_unit("A"), Positive] | None = None
+    """The current that each input draws, in amperes."""
     nonlinearity: Annotated[Spread, _signed("")] | None = None
+    """The share in v − share · v³/unit², which the first input v becomes. With no `unit`, 10 V is used."""
     nonlinearity_y: Annotated[Spread, _signed("")] | None = None
+    """The same for the second input."""
 
 
 class SummerPart(BlockPart):
     gain_bandwidth: Annotated[Spread, _positive("Hz")] | None = None
+    """The op-amp's gain-bandwidth product, in Hz."""
     bias_current: Annotated[Spread, _signed("A")] | None = None
+    """The op-amp's input current, which flows in the feedback resistor, in amperes."""
     bias_doubling: Degrees | None = None
+    """The rise in temperature that doubles the bias current, in °C."""
 
 
 class IntegratorPart(BlockPart):
     bias_current: Annotated[Spread, _signed("A")] | None = None
+    """The op-amp's input current, which charges the capacitor, in amperes."""
     bias_doubling: Degrees | None = None
+    """The rise in temperature that doubles the bias current, in °C."""
     leakage: Annotated[Spread, _not_negative("1/s")] | None = None
+    """The rate at which the state decays by itself, in 1/s."""
     leakage_doubling: Degrees | None = None
+    """The rise in temperature that doubles the leakage, in °C."""
 
 
 class NodePart(MultiplierPart, SummerPart, IntegratorPart, ShaperPart):
@@ -182,9 +224,13 @@ class NodePart(MultiplierPart, SummerPart, IntegratorPart, ShaperPart):
 
 class PassivePart(Part):
     series: Annotated[Literal["e6", "e12", "e24", "e48", "e96", "e192"], AnyCase] | None = None
+    """The series of preferred values to which each value is rounded."""
     tolerance: Tolerance | None = None
+    """The share within which each value is drawn, evenly."""
     temperature_coefficient: Annotated[Spread, _signed("1/°C")] | None = None
+    """The change of the value for each degree above 25 °C, as in `"100ppm/°C"`."""
     price: Price | dict[Tolerance, Price] | None = None
+    """The price of one, or a table of prices by tolerance, such as `{ "1%" = 0.02, "0.1%" = 0.25 }`."""
 
     @property
     def grades(self) -> dict[float, float]:
@@ -204,14 +250,23 @@ class Kinds(Table):
     """One table for each kind of part."""
 
     input: BlockPart = Field(default_factory=BlockPart)
+    """The stages that bring the sensors' signals to their scales."""
     multiplier: MultiplierPart = Field(default_factory=MultiplierPart)
+    """The multipliers, and the dividers that are built from them."""
     summer: SummerPart = Field(default_factory=SummerPart)
+    """The summing amplifiers, and the op-amps inside other blocks."""
     shaper: ShaperPart = Field(default_factory=ShaperPart)
+    """The blocks that form tanh, sign and absolute value."""
     integrator: IntegratorPart = Field(default_factory=IntegratorPart)
+    """The integrators, which hold the weights and the filter states."""
     switch: SwitchPart = Field(default_factory=SwitchPart)
+    """The analog switches."""
     resistor: PassivePart = Field(default_factory=PassivePart)
+    """The ordinary resistors."""
     precision_resistor: PassivePart = Field(default_factory=PassivePart)
+    """The resistors that must match closely, as in the difference amplifier of a tanh."""
     capacitor: PassivePart = Field(default_factory=PassivePart)
+    """The capacitors."""
 
 
 Extra = Literal[
@@ -236,9 +291,13 @@ class Mismatch(Table):
     """
 
     offset: PositiveVolts
+    """The standard deviation of the offset of a cell of 1 µm², in volts."""
     gain_error: Annotated[float, in_unit(""), Positive]
+    """The standard deviation of the gain error of such a cell, as a share."""
     offset_left: PositiveVolts
+    """The deviation of the offset that calibration leaves, in volts."""
     gain_error_left: Annotated[float, in_unit(""), Positive]
+    """The deviation of the gain error that calibration leaves, as a share."""
 
 
 class Parts(Kinds):
@@ -249,14 +308,23 @@ class Parts(Kinds):
     """
 
     format: Literal[1] = 1
+    """The version of the file format."""
     description: str = ""
+    """A line about the parts, which `analogbss parts` prints for the shipped sets."""
     style: Annotated[Literal["ideal", "opamp", "ota"], AnyCase] = "ideal"
+    """How blocks are built: ideally, from op-amps, or from the transconductance cells of a chip."""
     supply: PositiveVolts | None = None
+    """The voltage of each of the two supplies, as in `"15V"` for ±15 V."""
     prices: dict[Annotated[Extra, AnyCase], Price] = Field(default_factory=dict)
+    """The prices of what has no table of its own. `trim` is the cost of setting one trimmer. What is not listed is
+    free."""
 
     components: bool = False
+    """Whether a block of several components also has the errors of its own resistors and op-amps."""
     input_diodes: bool = False
+    """Whether the op-amps have diodes between their inputs. A peak detector then uses a TL072 in their place."""
     mismatch: Mismatch | None = None
+    """For a chip, how the errors of a cell follow from its area."""
 
     @property
     def reference(self) -> float:

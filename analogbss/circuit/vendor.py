@@ -20,12 +20,16 @@ class VendorModel(Table):
     """`pins` says what each pin of the subcircuit is, in the order of its .subckt line."""
 
     path: Path
+    """The SPICE library, as it was downloaded. The path counts from the file that names it."""
     name: str
+    """The name of the subcircuit."""
     pins: Annotated[
         tuple[Annotated[Pin, AnyCase], ...],
         BeforeValidator(lambda pins: pins.replace(",", " ").split() if isinstance(pins, str) else pins),
     ]
+    """What each pin is, in the order of the `.subckt` line."""
     parameters: dict[str, Number] = Field(default_factory=dict)
+    """Numbers for the parameters of that line, as in `{ gbw = "3Meg" }`."""
 
     @cached_property
     def library(self) -> Library:

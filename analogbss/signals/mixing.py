@@ -47,16 +47,25 @@ class Mixing(Table):
     """A path has its gain in `matrix`, and may have a delay, a pole and an impulse response as well."""
 
     matrix: Matrix
+    """The gains A of x = A s, with a row for each sensor and a column for each source."""
     final: Matrix | None = None
+    """A second matrix. The gains drift to it in a straight line over the run."""
     offset: tuple[Volts, ...] | None = None
+    """A list with a constant for each sensor, in volts."""
     noise: Annotated[Volts, Field(ge=0)] = 0.0
+    """The rms noise of each sensor, in volts. Every engine sees the same waveform, and each trial has its own."""
     noise_bandwidth: Hertz | None = None
+    """The bandwidth of that noise, in Hz. By default it is 8 times the fastest tone, or half a file's sample rate."""
     delay: Annotated[tuple[tuple[Seconds, ...], ...], ForEachPath] | None = None
+    """The delay from a source to a sensor, in seconds: one value, or a matrix with one for each path."""
     bandwidth: (
         Annotated[tuple[tuple[Annotated[float, BeforeValidator(_pole), Field(ge=0)], ...], ...], ForEachPath] | None
     ) = None
+    """The corner of a low-pass pole, in Hz: one value, or a matrix with one for each path. `"none"` leaves it out."""
     response: Annotated[tuple[tuple[Path, ...], ...], ForEachPath] | None = None
+    """A recording of an impulse response: one file, or a matrix with one for each path."""
     response_rate: Hertz | None = None
+    """The sample rate of responses whose files state none, in Hz."""
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -149,12 +158,19 @@ class Recorded(Table):
     """Mixtures measured on a bench. The run starts at their first sample."""
 
     path: Annotated[tuple[Path, ...], OneOrMore] = ()
+    """The recording, or a list with one file for each channel."""
     values: Samples | None = None
+    """In place of a path, an array with a column for each channel. It needs a `sample_rate`."""
     channels: Annotated[tuple[int | str, ...], OneOrMore] | None = None
+    """Which channels to use, by their names or by their numbers from 1. By default all are used."""
     sample_rate: Hertz | None = None
+    """The rate of samples that have no time axis, in Hz."""
     gain: Annotated[tuple[Number, ...], OneOrMore] = (1.0,)
+    """A factor on the samples: one value, or one for each channel."""
     coupling: Annotated[Literal["ac", "dc"], AnyCase] = "dc"
+    """`ac` removes the mean of each channel."""
     repeat: bool = False
+    """Whether the recording plays over and over."""
 
     @model_validator(mode="after")
     def _one_origin(self) -> Self:

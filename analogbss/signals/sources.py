@@ -61,7 +61,9 @@ class Span(NamedTuple):
 
 class Source(Table):
     kind: str
+    """Which waveform this is. It decides which other keys the table takes."""
     offset: Volts = 0.0
+    """A constant that is added to the source, in volts."""
 
     def length(self) -> float:
         """How long this source can play."""
@@ -78,6 +80,7 @@ class Source(Table):
 
 class Constant(Source):
     amplitude: Volts = 1.0
+    """The value, in volts."""
 
     def wave(self, span: Span, random: np.random.Generator) -> Wave:
         return Wave(Form.CONSTANT, self.amplitude, self.offset)
@@ -87,8 +90,11 @@ class Periodic(Source):
     """A sine, square, triangle or sawtooth."""
 
     frequency: Hertz
+    """The frequency, in Hz."""
     amplitude: Volts = 1.0
+    """The peak value, in volts."""
     phase: Degrees = 0.0
+    """The phase at time 0, in degrees."""
 
     def wave(self, span: Span, random: np.random.Generator) -> Wave:
         return self._carrier(Form[self.kind.upper()])
@@ -99,7 +105,9 @@ class Periodic(Source):
 
 class Modulated(Periodic):
     modulation: Hertz
+    """The frequency of the envelope, in Hz."""
     depth: Number = 0.5
+    """The share by which the envelope swings either way."""
 
     def wave(self, span: Span, random: np.random.Generator) -> Wave:
         return self._carrier(Form.AM, self.depth, self.modulation)
@@ -107,6 +115,7 @@ class Modulated(Periodic):
 
 class Chirp(Periodic):
     final_frequency: Hertz
+    """The frequency at the end of the run, in Hz."""
 
     @property
     def endless(self) -> bool:
@@ -120,10 +129,15 @@ class Pulse(Source):
     """One pulse of a `width`, or with a `frequency`, a train of them."""
 
     amplitude: Volts = 1.0
+    """The height of a pulse above zero, in volts."""
     delay: Seconds = 0.0
+    """When the first pulse begins, in seconds."""
     frequency: Hertz | None = None
+    """How many pulses come each second. Without it there is only one."""
     width: Duration | None = None
+    """The length of a pulse, in seconds."""
     duty: Annotated[Number, Field(gt=0, lt=1)] | None = None
+    """In place of `width`, the share of a train's period that each pulse fills. By default it is 0.1."""
 
     @model_validator(mode="after")
     def _one_width(self) -> Self:
@@ -148,9 +162,13 @@ class Noise(Source):
     """
 
     bandwidth: Hertz = 1000.0
+    """Half the rate at which independent samples are drawn, in Hz."""
     rms: PositiveVolts = 1.0
+    """The rms value, in volts."""
     distribution: Annotated[Distribution, AnyCase] = "gaussian"
+    """The distribution of its values."""
     hold: bool = False
+    """Whether each sample is held until the next, in place of being joined to it smoothly."""
 
     def wave(self, span: Span, random: np.random.Generator) -> Wave:
         count, spacing = len(span.sample_times(2 * self.bandwidth)), 0.5 / self.bandwidth
@@ -182,7 +200,9 @@ class Lifelike(Source):
     """Stands in for a recording, so it is the same in every trial. `seed` picks it, or else its place does."""
 
     rms: PositiveVolts = 1.0
+    """The rms value, in volts."""
     seed: Annotated[int, Field(ge=0)] | None = None
+    """Picks one such signal. By default it is the source's place among the sources."""
 
     @property
     def sample_rate(self) -> float:
@@ -204,6 +224,7 @@ def _lifelike(source: Lifelike, count: int, seed: int) -> Floats:
 
 class Speech(Lifelike):
     pitch: Annotated[Hertz, Field(ge=50, le=500)] = 120.0
+    """The pitch of the voice, in Hz."""
 
     @property
     def sample_rate(self) -> float:
@@ -215,6 +236,7 @@ class Speech(Lifelike):
 
 class Heartbeat(Lifelike):
     frequency: Hertz = 1.2
+    """How many beats come each second."""
 
     @property
     def sample_rate(self) -> float:
@@ -228,7 +250,9 @@ class Steps(Source):
     """Each of the `levels` in turn for the time `dwell`, over and over."""
 
     levels: Annotated[tuple[Volts, ...], Field(min_length=1)]
+    """The values that it takes in turn, in volts."""
     dwell: Duration
+    """How long each level lasts, in seconds."""
 
     def wave(self, span: Span, random: np.random.Generator) -> Wave:
         count = len(span.sample_times(1 / self.dwell))
@@ -243,11 +267,17 @@ class Engine(Source):
     """
 
     frequency: Hertz = 600.0
+    """The frequency at which each firing rings, in Hz."""
     firing: Hertz = 100.0
+    """How many firings come each second."""
     decay: Duration = 2e-3
+    """The time constant with which a firing dies away, in seconds."""
     misfire: Annotated[int, Field(ge=0, le=1000)] = 4
+    """One firing in this many is missing. With 0, none is."""
     rms: PositiveVolts = 1.0
+    """The rms value, in volts."""
     sample_rate: Hertz = 8000.0
+    """The rate at which the sound is generated, in Hz."""
 
     @model_validator(mode="after")
     def _audible(self) -> Self:
@@ -288,9 +318,13 @@ class Played(Source):
     """One channel of samples, with straight lines between them."""
 
     rms: PositiveVolts | None = None
+    """Rescales the whole signal to this rms value, in volts."""
     gain: Number = 1.0
+    """A factor on the samples, which applies after `rms`."""
     start: Seconds = 0.0
+    """How far into the signal the run begins, in seconds."""
     repeat: bool = False
+    """Whether the signal plays over and over."""
 
     def recording(self) -> Recording:
         raise NotImplementedError
@@ -313,8 +347,11 @@ class File(Played):
     """Anything that `read` opens."""
 
     path: Path
+    """The recording to play."""
     channel: int | str | None = None
+    """Which channel of the file to play, by its name or by its number from 1."""
     sample_rate: Hertz | None = None
+    """The sample rate of a file that has no time axis, in Hz."""
 
     def recording(self) -> Recording:
         channels = None if self.channel is None else (self.channel,)
@@ -329,7 +366,9 @@ class File(Played):
 
 class Array(Played):
     values: Samples
+    """The samples, as a list or a NumPy array."""
     sample_rate: Hertz
+    """Their rate, in Hz."""
 
     def recording(self) -> Recording:
         if (count := self.values.shape[1]) > 1:

@@ -1,38 +1,41 @@
 """Turns `<!-- api -->` into an entry of mkdocstrings for each public name, and for the class of each result."""
 
 import inspect
+import json
 from typing import Any
 
 import analogbss as ab
 
-# The rest of a design's members are its keys, which have a page of their own, or serve the engines.
-MEMBERS = {"Design": ["changed", "to_table"]}
+PUBLIC = {name: getattr(ab, name) for name in ab.__all__}
+RETURNED = {inspect.signature(each).return_annotation for each in PUBLIC.values() if inspect.isfunction(each)}
+RESULTS = [each for each in RETURNED if inspect.isclass(each) and each.__module__.startswith("analogbss.")]
 
 
 def on_page_markdown(markdown: str, **_: Any) -> str:
     if "<!-- api -->" not in markdown:
         return markdown
-    lines = []
-    for heading, paths in groups().items():
-        lines.append(f"## {heading}")
-        for path in paths:
-            name = path.rpartition(".")[2]
-            title = f"ab.{name}" if name in ab.__all__ else name
-            members = f"\n      members: {MEMBERS[name]}" if name in MEMBERS else ""
-            lines.append(f"::: {path}\n    options:\n      heading: {title}\n      toc_label: {title}{members}")
-    return markdown.replace("<!-- api -->", "\n\n".join(lines))
+    sections = {heading: [] for heading in ("Jobs", "Plots", "Classes and constants", "Other results", "Errors")}
+    for name, each in PUBLIC.items():
+        sections[section_of(each)].append(entry(each, f"analogbss.{name}", f"ab.{name}"))
+    for each in sorted({*RESULTS} - {*PUBLIC.values()}, key=lambda result: result.__name__):
+        sections["Other results"].append(entry(each, f"{each.__module__}.{each.__name__}", each.__name__))
+    text = "\n\n".join("\n\n".join([f"## {heading}", *entries]) for heading, entries in sections.items())
+    return markdown.replace("<!-- api -->", text)
 
 
-def groups() -> dict[str, list[str]]:
-    public = {name: getattr(ab, name) for name in ab.__all__}
-    returned = {inspect.signature(each).return_annotation for each in public.values() if inspect.isfunction(each)}
-    results = {each for each in returned if inspect.isclass(each) and each.__module__.startswith("analogbss.")}
-    grouped = {heading: [] for heading in ("Jobs", "Plots", "Classes and constants", "Other results", "Errors")}
-    for name, each in public.items():
-        if inspect.isfunction(each):
-            heading = "Plots" if each.__module__.startswith("analogbss.report") else "Jobs"
-        else:
-            heading = "Errors" if inspect.isclass(each) and issubclass(each, Exception) else "Classes and constants"
-        grouped[heading].append(f"analogbss.{name}")
-    grouped["Other results"] = sorted(f"{each.__module__}.{each.__name__}" for each in results - {*public.values()})
-    return grouped
+def section_of(public: Any) -> str:
+    if inspect.isfunction(public):
+        return "Plots" if public.__module__.startswith("analogbss.report") else "Jobs"
+    return "Errors" if inspect.isclass(public) and issubclass(public, Exception) else "Classes and constants"
+
+
+def entry(public: Any, path: str, title: str) -> str:
+    options = {"heading": title, "toc_label": title}
+    if public is ab.Design:
+        # Its other members are its keys, which have a page of their own, or serve the engines.
+        options["members"] = ["changed", "to_table"]
+    elif public in RESULTS:
+        # The signature lists the fields. A property such as `passed` is shown even if it has no docstring.
+        members = [name for name, member in vars(public).items() if name[0] != "_" and hasattr(member, "__get__")]
+        options |= {"members": members, "show_if_no_docstring": True}
+    return f"::: {path}\n    options: {json.dumps(options)}"

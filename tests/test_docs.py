@@ -125,9 +125,10 @@ def test_every_key_is_described_and_listed():
 
 
 def test_a_key_is_listed_with_its_default_and_what_it_takes():
-    rows = {row.split("`")[1]: row for row in keys.key_table(["Anneal", "Discrete"]).splitlines()[2:]}
+    rows = {row.split("`")[1]: row for row in keys.key_table(["Anneal", "Discrete", "PassivePart"]).splitlines()[2:]}
     assert rows["tau"].startswith("| `tau` | required | The time constant")
     assert rows["floor"].endswith("It must be at least 0 and at most 1. |")
     assert rows["bits"].endswith("It must be at least 4 and at most 32. |")
+    assert rows["price"].endswith("It must be at least 0. |")
     assert '| `"nearest"` |' in rows["rounding"]
     assert "Choose from `nearest`, `truncate`." in rows["rounding"]

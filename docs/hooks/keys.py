@@ -8,7 +8,7 @@ import inspect
 import json
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
@@ -37,7 +37,7 @@ def descriptions(table: type[Table]) -> dict[str, str]:
     return {
         field.target.id: " ".join(text.value.value.split())
         for field, text in pairwise(ast.parse(inspect.getsource(table)).body[0].body)
-        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr)
+        if isinstance(field, ast.AnnAssign) and isinstance(text, ast.Expr) and field.target.id in table.model_fields
     }
 
 
@@ -69,6 +69,8 @@ def allowed(field: FieldInfo) -> Iterator[str]:
     words = [f"`{word}`" for part in parts if get_origin(part) is Literal for word in get_args(part)]
     if len(words) > 1:
         yield f"Choose from {', '.join(words)}."
+    # The grades of a table of prices have a range too, which is not that of a price.
+    parts = list(takewhile(lambda part: get_origin(part) is not dict, parts))
     bounds = {side: getattr(part, side) for part in parts for side in BOUNDS if hasattr(part, side)}
     # The widest bounds only keep the arithmetic finite.
     limits = [f"{BOUNDS[side]} {bound:,.10g}" for side, bound in bounds.items() if not bound or 1e-9 < abs(bound) < 1e9]

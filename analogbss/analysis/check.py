@@ -156,7 +156,8 @@ def check(
     notes += [*design.stimulus.notes, *design.network.cautions(design.stimulus)]
     if (lost := design.stimulus.sources - len(board.diagram.outputs)) > 0 and design.network.separates:
         notes.append(
-            f"There are more sources than outputs, so {lost} of them cannot be recovered, and that is not judged."
+            f"There are more sources than outputs, so {lost} of them cannot be recovered. Any source counts, "
+            "unless network.wanted names those that must be kept."
         )
     driven = design.for_trial(trial)
     jobs = {engine: functools.partial(run_engine, driven, engine, board, times, level, probes) for engine in engines}

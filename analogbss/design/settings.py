@@ -29,8 +29,8 @@ class Discrete(Table):
     """The rule as an update at a fixed step, in floating point or in integers."""
 
     step: Duration | None = None
-    """The time between updates, in seconds. By default it is halved until the result agrees with the ODE. Set it along
-    with `bits`, since a fine step needs long words."""
+    """The time between updates, in seconds. By default it is halved until the result agrees with the ODE. With
+    `bits` it is the longest that does, since a short step needs long words."""
     bits: Bits | None = None
     """The length of every word. With it the update is done in integers, and without it in floating point."""
     input_bits: Bits | None = None

@@ -13,6 +13,7 @@ from analogbss.signals.waves import Floats
 
 _CHUNK = 1 << 13
 _MOST_HALVINGS = 6
+_LONGER = 4  # That is 16 steps to a period, which keeps the harmonics of a cube from folding onto the mean.
 _FILTER_STEP = 0.1  # Of the shortest time constant of a filter state.
 
 
@@ -20,38 +21,41 @@ def run(design: Design, times: Floats, probes: tuple[str, ...] = ()) -> Trace:
     """Only fixed point is made of blocks, and reads `probes`."""
     step = design.discrete.step
     if not design.discrete.bits:
-        return run_with(design, step, times) if step else _run_finely(design, times)
+        return run_with(design, step, times) if step else _halved(design, times, 1, 1 / 5)[1]
     from analogbss.engines import datapath, fixed  # Only these wait for Numba.
 
-    step = step or _run_finely(design, times).details["step"]
+    # A short step makes updates too small for the words, so fixed point gets the longest that agrees.
+    step = step or _halved(design, times, _LONGER, 1 / 3)[0].details["step"]
     path = datapath.build(design, step, design.discrete.bits, datapath.node_peaks(design))
     # The loop is solved as a whole, so its products are never formed.
     unformed = datapath.unformed(design.diagram)
     return fixed.run(design, path, times, tuple(node for node in probes if node in path.registers.keys() - unformed))
 
 
-def _run_finely(design: Design, times: Floats) -> Trace:
-    """Halve a first guess at the step until that no longer matters to the agreement."""
+def _halved(design: Design, times: Floats, longer: int, share: float) -> tuple[Trace, Trace]:
+    """Halve a step, from `longer` times a first guess, until that moves the weights by only a `share` of the
+    agreement. Returns the last two runs."""
     stimulus = design.stimulus
-    wanted = min(stimulus.briefest / 64, 1e-3 / design.network.rate, stimulus.sample_period or math.inf)
+    wanted = min(
+        longer * stimulus.briefest / 64, longer * 1e-3 / design.network.rate, stimulus.sample_period or math.inf
+    )
     wanted = min(wanted, _FILTER_STEP / (design.fastest_filter or 1e-300))
     step = max(wanted, 4 * stimulus.duration / MOST_STEPS)
     interval = stimulus.duration / (len(times) - 1)
     step = interval / math.ceil(interval / step - 1e-9)
-    coarse = run_with(design, step, times)
+    fine = run_with(design, step, times)
     for _ in range(_MOST_HALVINGS):
         step /= 2
-        fine = run_with(design, step, times)
+        coarse, fine = fine, run_with(design, step, times)
         if fine.completed and coarse.completed:
             gap = np.abs(fine.weights - coarse.weights).max()
-            if gap <= design.spec.agreement / 5 * fine.peak_weight:
+            if gap <= share * design.spec.agreement * fine.peak_weight:
                 break
         elif fine.outcome == coarse.outcome and fine.stop_time <= 1.05 * coarse.stop_time:
             break
         if 20 * stimulus.duration / step > MOST_STEPS:
             break
-        coarse = fine
-    return fine
+    return coarse, fine
 
 
 def run_with(design: Design, step: float, times: Floats) -> Trace:

@@ -1,5 +1,7 @@
 """How well outputs are separated, judged on their waveforms and never on a product of matrices."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from analogbss.circuit.lag import Lag
@@ -32,11 +34,13 @@ class SeparationScorer:
     what the weights' ripple can add. Ripple makes two equal sidebands, of which one may fall on the source itself
     and turn it, so that part is forgiven up to the size of the distortion that is counted.
     Where the paths delay or filter the sources, any short filtering of an output's own source is free.
+    With `wanted`, only the sources of those numbers can be an output's own.
     """
 
-    def __init__(self, stimulus: Stimulus, window: Window, lag: Lag) -> None:
+    def __init__(self, stimulus: Stimulus, window: Window, lag: Lag, wanted: Collection[int] | None = None) -> None:
         self._lag, self._weights = lag, window.weights
         spans = source_spans(stimulus, window, lag.path)
+        self._wanted = np.array([wanted is None or j + 1 in wanted for j in range(len(spans))])[:, None, None]
         self._angles = np.array([angle for _, angle in spans])[:, None, None]
         self._jumping = np.array(_jumping(stimulus, len(spans)))[:, None, None]
         self._firsts = np.cumsum([0, *(len(span) for span, _ in spans[:-1])])
@@ -72,7 +76,7 @@ class SeparationScorer:
         # Ripple is too slow to round an edge, so it excuses none of that.
         jumping = np.maximum(np.sin(turn) ** 2 - 0.5 * self._angles**2 * slowing, 0)
         excess = parts * np.where(self._jumping, np.maximum(jumping, smooth), smooth)
-        own = parts - excess
+        own = (parts - excess) * self._wanted
         separation = _decibels(own, others + unexplained + excess, tiny)
 
         # Of two clean outputs that carry one source, the fainter is the spare.

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -86,6 +87,8 @@ class Separator(Network):
     """Named values for the equations to use. Each is a quantity, a list of them, or a matrix."""
     score: Annotated[Literal["separation", "none"], AnyCase] = "separation"
     """With `none`, the outputs are not compared with the sources, and only saturation and agreement are judged."""
+    wanted: tuple[Annotated[int, Field(ge=1)], ...] | None = None
+    """The numbers of the sources that the outputs are to carry, as for a noise canceller. By default any will do."""
     f: Shape | tuple[Shape, ...] = Shape(kind="cube")
     """The first of the rule's two odd functions: a shape, or a list with a shape for each output."""
     g: Shape | tuple[Shape, ...] = Shape(kind="tanh")
@@ -158,7 +161,13 @@ class Separator(Network):
     def _text(self, stimulus: Stimulus, built: bool) -> Text:
         values = self.values(stimulus)
         identity = self.model_dump_json(), tuple(np.array(value, float).tobytes() for value in values.values())
-        return _text_of(_Request(identity, stimulus.channels, built, self, values))
+        text = _text_of(_Request(identity, stimulus.channels, built, self, values))
+        sources, outputs = stimulus.sources or stimulus.channels, math.prod(text.rule.outputs.shape)
+        if self.wanted is not None and max(self.wanted, default=0) > sources:
+            raise KeyProblem("network.wanted", f"names source {max(self.wanted)}, and there are {sources}.")
+        if self.wanted is not None and len(set(self.wanted)) < min(outputs, sources):
+            raise KeyProblem("network.wanted", f"needs a source for each output, and there are {outputs}.")
+        return text
 
     def text(self, n: int, values: Mapping[str, Any], built: bool) -> Text:
         """The rule for n channels: its equations, or as it is `built`."""
@@ -213,7 +222,9 @@ class Separator(Network):
 
     def scorer_for(self, stimulus: Stimulus, window: Window, lag: Lag) -> Scorer:
         known = self.separates and (stimulus.sources or stimulus.unmixing is not None)
-        return SeparationScorer(stimulus, window, lag) if known else super().scorer_for(stimulus, window, lag)
+        return (
+            SeparationScorer(stimulus, window, lag, self.wanted) if known else super().scorer_for(stimulus, window, lag)
+        )
 
     def why_unscorable(self, stimulus: Stimulus, window: Window) -> str:
         if not self.separates:

@@ -44,7 +44,7 @@ def montecarlo_text(result: MonteCarlo) -> Group:
         _confirmations(result),
         "\n".join(f"Note: {note}" for note in result.notes),
         f"The worst trials are {', '.join(map(str, worst))}. To look at the first, give `{command}` or `netlist` "
-        f"--trial {worst[0]} --set seed={result.seed}.{remedy}",
+        f"the same design, --set and --at, with --trial {worst[0]} --set seed={result.seed}.{remedy}",
         headline,
     )
 

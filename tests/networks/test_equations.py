@@ -370,3 +370,14 @@ def test_the_nodes_of_the_shipped_rules_keep_their_names():
     assert families("herault-jutten") == shared + "fg#_# g# w#_# wy#_# x# y#"
     assert "ew#_#_#" in families("feedforward", network__wiring="error-first")
     assert tones().diagram["wg2_1"].inputs == ("w2_1", "g2")
+
+
+def test_a_canceller_that_keeps_the_noise_fails_once_its_source_is_named():
+    noise = CANCELLER.replace("y = x[1] - w @ taps", "y = x[2]").replace("* y *", "* (x[1] - w @ taps) *")
+    named = custom("lms", network__wanted=[1])
+    assert ab.simulate(named).separation_db == ab.simulate(custom("lms")).separation_db
+    assert ab.simulate(named.changed({"network.equations": noise})).separation_db < 0
+    assert ab.montecarlo(named.changed({"network.wanted": [2]}), 4).yield_ == 0
+    for wanted, cause in (([3], "there are 2"), ([], "for each output")):
+        with pytest.raises(ab.InputError, match=cause):
+            named.changed({"network.wanted": wanted})

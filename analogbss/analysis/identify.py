@@ -92,6 +92,8 @@ def identify(
     inputs: Sequence[int | str] | int | str = (),
     output: int | str | None = None,
     sample_rate: float | str | None = None,
+    time: int | str | None = None,
+    time_unit: str | None = None,
     clock: float | str | None = None,
     lags: int = 4,
     test: Source | None = None,
@@ -99,14 +101,15 @@ def identify(
 ) -> Identified:
     """Fit the first three quarters of a recording and hold out the rest; or fit it all and judge on `test`.
 
-    Channels are names or numbers from 1. `sample_rate` is for a file with no times; `clock` is the model's
-    own rate, which by default suits the signals.
+    Channels are names or numbers from 1. `sample_rate`, `time` and `time_unit` are as for `read`, and hold for
+    `test` too. `clock` is the model's own rate, which by default suits the signals.
     """
+    timing: dict[str, Any] = {"sample_rate": sample_rate, "time": time, "time_unit": time_unit}
     chosen = [inputs] if isinstance(inputs, int | str) else list(inputs)
     if not chosen or output is None:
-        chosen, output = _guess_channels(recording, sample_rate, chosen, output)
-    main = read(recording, channels=[*chosen, output], sample_rate=sample_rate)
-    other = None if test is None else read(test, channels=main.names, sample_rate=sample_rate)
+        chosen, output = _guess_channels(recording, timing, chosen, output)
+    main = read(recording, channels=[*chosen, output], **timing)
+    other = None if test is None else read(test, channels=main.names, **timing)
     return fit(main, clock=clock, lags=lags, test=other, seed=seed)
 
 
@@ -150,12 +153,12 @@ def fit(
 
 
 def _guess_channels(
-    recording: Source, sample_rate: float | str | None, inputs: list[int | str], output: int | str | None
+    recording: Source, timing: dict[str, Any], inputs: list[int | str], output: int | str | None
 ) -> tuple[list[int | str], int | str]:
     """Names such as v(in) and Vout speak for themselves. Of two channels, the input comes first."""
 
     def names(channels: list[int | str] | None) -> list[int | str]:
-        return list(stream(recording, channels=channels, sample_rate=sample_rate).names)
+        return list(stream(recording, channels=channels, **timing).names)
 
     def called(word: str) -> list[int | str]:
         pattern = rf"(v\(|v_?)?{word}(put)?\d*\)?"

@@ -17,7 +17,7 @@ from analogbss.engines.trace import Trace
 from analogbss.errors import RunError
 from analogbss.networks.base import Figures
 from analogbss.quantities import show
-from analogbss.signals.sources import LASTING
+from analogbss.signals.source import LASTING
 
 Flags = NDArray[np.bool_]
 

@@ -37,6 +37,14 @@ Look = Annotated[
 ]
 Font = Annotated[str | None, typer.Option(metavar="FAMILY", help="An installed font, such as 'Times New Roman'.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
+SampleRate = Annotated[str | None, typer.Option(help="The rate of a file with no times, such as 48kHz.")]
+TimeColumn = Annotated[
+    str | None,
+    typer.Option("--time", metavar="COLUMN", help="The column of times, by title or number from 1; or none."),
+]
+TimeUnit = Annotated[
+    str | None, typer.Option(metavar="UNIT", help="The unit of the times: s, ms, us, ns, min, h or d.")
+]
 Level = Annotated[str, typer.Option("--level", metavar="LEVEL", help="behavioral, opamp or transistor.")]
 Trial = Annotated[
     int | None, typer.Option("--trial", metavar="K", min=0, help="Which drawn board to use; 0 if not given.")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from analogbss.cli.common import AsJson, job, print_json
+from analogbss.cli.common import AsJson, SampleRate, TimeColumn, TimeUnit, job, print_json
 from analogbss.files import claim
 
 
@@ -19,7 +19,9 @@ def identify(
         list[str] | None, Option("--input", help="An input channel, by name or number from 1. Repeatable.")
     ] = None,
     output: Annotated[str | None, Option(help="The output channel, by name or number from 1.")] = None,
-    sample_rate: Annotated[str | None, Option(help="The rate of a file with no times, such as 48kHz.")] = None,
+    sample_rate: SampleRate = None,
+    time: TimeColumn = None,
+    time_unit: TimeUnit = None,
     clock: Annotated[str | None, Option(help="The model's own rate. By default it suits the signals.")] = None,
     lags: Annotated[int, Option(help="How many past samples of each input the model hears.")] = 4,
     test: Annotated[list[Path] | None, Option(help="Judge on this other recording, not on the last quarter.")] = None,
@@ -40,6 +42,8 @@ def identify(
             inputs=inputs or (),
             output=output,
             sample_rate=sample_rate,
+            time=time,
+            time_unit=time_unit,
             clock=clock,
             lags=lags,
             test=test or None,

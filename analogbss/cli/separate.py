@@ -21,7 +21,9 @@ def separate(
     channels: Annotated[
         str | None, Option(metavar="A,B", help="Use only these channels, by name or number from 1.")
     ] = None,
-    sample_rate: Annotated[str | None, Option(help="The rate of a file with no times, such as 48kHz.")] = None,
+    sample_rate: common.SampleRate = None,
+    time: common.TimeColumn = None,
+    time_unit: common.TimeUnit = None,
     seed: Annotated[int, Option(min=0, help="Chooses the order in which samples are learnt from.")] = 0,
     as_json: common.AsJson = False,
 ) -> None:
@@ -39,6 +41,8 @@ def separate(
             sources=sources,
             channels=None if channels is None else channels.split(","),
             sample_rate=sample_rate,
+            time=time,
+            time_unit=time_unit,
             seed=seed,
         )
         written = report.write_separation(result, out) if out else []

@@ -29,7 +29,9 @@ from analogbss.networks.separator import Separator
 from analogbss.quantities import show
 from analogbss.schema import Duration, KeyProblem, Table, readable_errors
 from analogbss.signals.mixing import NETWORK_STREAM, Mixing, OneOrMore, Recorded
-from analogbss.signals.sources import LASTING, AnySource, File, Heartbeat, Pulse
+from analogbss.signals.recorded import File
+from analogbss.signals.source import LASTING
+from analogbss.signals.sources import AnySource, Heartbeat, Pulse
 from analogbss.signals.stimulus import Stimulus
 from analogbss.signals.waves import SAMPLES_PER_PERIOD, Floats, Form
 

@@ -19,7 +19,7 @@ from analogbss.engines.blocks.machine import Machine
 from analogbss.engines.boards import ideal_board
 from analogbss.engines.sampling import sample_times
 from analogbss.errors import InputError, RunError
-from analogbss.signals.sources import LASTING
+from analogbss.signals.source import LASTING
 from analogbss.signals.waves import Floats, Form
 
 Span = tuple[float, float]  # The lowest value and the highest, with zero between them.

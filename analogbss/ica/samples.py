@@ -49,10 +49,18 @@ def paths_in(recording: Any) -> tuple[Path, ...]:
     return tuple(map(Path, given)) if all(isinstance(each, str | os.PathLike) for each in given) else ()
 
 
-def opened(recording: Any, channels: Sequence[int | str] | None, sample_rate: float | str | None) -> Samples:
+def opened(
+    recording: Any,
+    channels: Sequence[int | str] | None,
+    sample_rate: float | str | None,
+    time: int | str | None = None,
+    time_unit: str | None = None,
+) -> Samples:
     samples: Samples
     if paths := paths_in(recording):
-        samples = stream(paths, channels=channels, sample_rate=sample_rate)
+        samples = stream(paths, channels=channels, sample_rate=sample_rate, time=time, time_unit=time_unit)
+    elif time is not None or time_unit is not None:
+        raise InputError("time and time_unit describe a file. For data in memory, pass the signals and a sample_rate.")
     elif channels is not None:
         raise InputError("channels picks from a file. For data in memory, pass only the columns that you want.")
     elif isinstance(recording, Recording):

@@ -65,7 +65,7 @@ class Separation(Displayed):
     problem: str | None
     notes: tuple[str, ...]
     diagnosis: diagnostics.Diagnosis = field(repr=False)
-    given_sample_rate: float | str | None = field(default=None, repr=False)
+    given_timing: dict[str, Any] = field(default_factory=dict, repr=False)
     fixed_gain: float | None = field(default=None, repr=False)
 
     @property
@@ -134,6 +134,8 @@ def separate(
     sources: int | None = None,
     channels: Sequence[int | str] | None = None,
     sample_rate: float | str | None = None,
+    time: int | str | None = None,
+    time_unit: str | None = None,
     seed: int = 0,
 ) -> Separation:
     """Unmix a recording, with no design file.
@@ -146,6 +148,8 @@ def separate(
         sources: How many to look for, if not the rank.
         channels: Those to use, by name or by number from 1.
         sample_rate: In Hz, for samples that have no times.
+        time: The column of a file that holds the times, by its title or its number from 1; or "none".
+        time_unit: The unit of that column, such as "ms".
         seed: Chooses the order in which samples are learnt from.
 
     Returns:
@@ -154,10 +158,11 @@ def separate(
     rule = rules.rule_named(rule)
     if rate is not None and not online:
         raise InputError("A rate sets how fast --online tracks, and fixed weights have none. Remove it, or go online.")
-    samples = opened(recording, channels, sample_rate)
+    timing: dict[str, Any] = {"sample_rate": sample_rate, "time": time, "time_unit": time_unit}
+    samples = opened(recording, channels, **timing)
     # The rank is a property of the whole recording, so an online run takes it from a fixed fit.
     fixed = _fit(samples, rules.DEFAULT_RULE if online else rule, sources, np.random.default_rng(seed), not online)
-    result = replace(fixed, paths=paths_in(recording), rule=rule, given_sample_rate=sample_rate)
+    result = replace(fixed, paths=paths_in(recording), rule=rule, given_timing=timing)
     return _follow(result, None if rate is None else quantities.parse(rate, "1/s")) if online else result
 
 

@@ -27,7 +27,9 @@ class CircuitJob:
     excerpt: Floats | None
 
     def design(self, excerpt_path: Path) -> Design:
-        recording = ({} if self.excerpt is None else {"path": [excerpt_path]}) | self.keys["recording"]
+        recording = ({} if self.excerpt is None else {"path": [excerpt_path], "time_unit": "s"}) | self.keys[
+            "recording"
+        ]
         return Design(**self.keys | {"recording": recording})
 
 
@@ -44,7 +46,7 @@ def circuit_job(result: Separation) -> CircuitJob:
     whole = result.paths and not start and samples.length * len(samples.names) <= _MOST_VALUES
     if whole:
         recording |= {"path": result.paths, "channels": [samples.names[k] for k in columns]}
-        recording |= {"sample_rate": result.given_sample_rate} if result.given_sample_rate else {}
+        recording |= {key: value for key, value in result.given_timing.items() if value is not None}
     y = np.linalg.solve(mixing, ((x - result.mean[columns]) * gains).T)
     if result.online:
         scale = np.maximum(y.std(axis=1), 1e-300)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from analogbss.schema import AnyCase, Duration, Hertz, KeyProblem, Number, Seconds, Table
-from analogbss.signals.sources import Span
+from analogbss.signals.source import Span
 from analogbss.signals.waves import Form, Wave, pulse
 
 

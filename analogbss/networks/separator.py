@@ -29,7 +29,7 @@ from analogbss.networks.step_law import StepLaw
 from analogbss.networks.taps import TAPPED_RULE, Taps
 from analogbss.schema import AnyCase, KeyProblem, Matrix, Number, suggest
 from analogbss.signals.quadrature import Window, importance_window
-from analogbss.signals.sources import Span
+from analogbss.signals.source import Span
 from analogbss.signals.stimulus import Stimulus
 from analogbss.signals.waves import Floats
 

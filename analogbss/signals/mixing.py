@@ -13,11 +13,12 @@ from analogbss import quantities
 from analogbss.errors import InputError
 from analogbss.quantities import show
 from analogbss.schema import AnyCase, Hertz, KeyProblem, Matrix, Number, Seconds, Table, Volts, matrix_rows, plain_keys
-from analogbss.signals import sources
+from analogbss.signals import recorded
 from analogbss.signals.paths import SignalPath
-from analogbss.signals.recording import Recording
+from analogbss.signals.recording import RATE_OPTION, Recording
 from analogbss.signals.samples import Samples, recording_of
-from analogbss.signals.sources import File, Noise, Source, Span
+from analogbss.signals.source import Source, Span
+from analogbss.signals.sources import Noise
 from analogbss.signals.stimulus import Stimulus
 from analogbss.signals.waves import SAMPLES_PER_PERIOD, Floats, Form, Wave
 
@@ -57,6 +58,8 @@ class Mixing(Table):
     ) = None
     response: Annotated[tuple[tuple[Path, ...], ...], ForEachPath] | None = None
     response_rate: Hertz | None = None
+    time: int | str | None = None
+    time_unit: str | None = None
 
     @classmethod
     def expand(cls, value: Any) -> Any:
@@ -88,7 +91,12 @@ class Mixing(Table):
         return paths
 
     def _response(self, file: Path) -> tuple[Floats, float]:
-        recording = sources.read_once((file,), None, self.response_rate)
+        try:
+            recording = recorded.read_once(
+                (file,), None, sample_rate=self.response_rate, time=self.time, time_unit=self.time_unit
+            )
+        except InputError as error:
+            raise InputError(str(error).replace(RATE_OPTION, "response_rate")) from None
         if len(recording.names) > 1 or not recording.uniform:
             raise InputError(f"{file} must hold one channel of evenly spaced samples. Save each path on its own.")
         return recording.values[:, 0], 1 / recording.sample_rate
@@ -123,7 +131,9 @@ class Mixing(Table):
             with _blaming(f"source.{number}"):
                 waves.append(source.wave(span, np.random.default_rng([seed, SOURCE_STREAM, number])))
                 span.refuse_many(sum(len(wave.times) for wave in waves), MOST_SAMPLES_IN_ALL)
-        notes = tuple(note for source in signals if isinstance(source, File) for note in source.recording().notes)
+        notes = tuple(
+            note for source in signals if isinstance(source, recorded.File) for note in source.recording().notes
+        )
         stimulus = Stimulus(span, tuple(waves), matrix, (final - matrix) / duration, columns, notes=notes)
         if paths := self._paths():
             with _blaming("mixing"):
@@ -152,6 +162,8 @@ class Recorded(Table):
     values: Samples | None = None
     channels: Annotated[tuple[int | str, ...], OneOrMore] | None = None
     sample_rate: Hertz | None = None
+    time: int | str | None = None
+    time_unit: str | None = None
     gain: Annotated[tuple[Number, ...], OneOrMore] = (1.0,)
     coupling: Annotated[Literal["ac", "dc"], AnyCase] = "dc"
     repeat: bool = False
@@ -160,8 +172,8 @@ class Recorded(Table):
     def _one_origin(self) -> Self:
         if bool(self.path) == (self.values is not None):
             raise KeyProblem("path", "or else values must hold the mixtures. Give one of the two.")
-        if self.values is not None and (self.channels or not self.sample_rate):
-            raise KeyProblem("values", "needs a sample_rate, and takes no channels.")
+        if self.values is not None and (self.channels or self.time or self.time_unit or not self.sample_rate):
+            raise KeyProblem("values", "needs a sample_rate, and takes no channels, time or time_unit.")
         return self
 
     @functools.cached_property
@@ -170,11 +182,12 @@ class Recorded(Table):
 
     def read(self) -> Recording:
         with _blaming("recording.path"):
-            return sources.read_once(self.path, self.channels, self.sample_rate) if self.path else self._held
+            timing = {"sample_rate": self.sample_rate, "time": self.time, "time_unit": self.time_unit}
+            return recorded.read_once(self.path, self.channels, **timing) if self.path else self._held
 
     def stimulus(self, duration: float | None, end: float = 0) -> Stimulus:
         recording = self.read()
-        length, count = sources.length_of(recording), len(recording.names)
+        length, count = recorded.length_of(recording), len(recording.names)
         _refuse_overrun(duration, end, np.inf if self.repeat else length, "the recording", ", or set repeat = true")
         if len(self.gain) not in (1, count):
             raise KeyProblem("recording.gain", f"needs one value, or {count}: one for each channel.")
@@ -183,7 +196,7 @@ class Recorded(Table):
         for k, gain in enumerate(np.broadcast_to(self.gain, count).tolist()):
             mean = np.trapezoid(recording.values[:, k], times) / times[-1] if self.coupling == "ac" else 0.0
             with _blaming("recording.path"):
-                waves.append(sources.excerpt(recording, k, span, 0.0, self.repeat, gain, -float(gain * mean)))
+                waves.append(recorded.excerpt(recording, k, span, 0.0, self.repeat, gain, -float(gain * mean)))
         return Stimulus(span, tuple(waves), np.eye(count), np.zeros((count, count)), 0, notes=recording.notes)
 
 

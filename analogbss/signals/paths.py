@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from analogbss.signals.drive import values_of
-from analogbss.signals.sources import Span
+from analogbss.signals.source import Span
 from analogbss.signals.waves import SAMPLES_PER_PERIOD, Floats, Form, Wave, sampled
 
 _KNOTS_PER_PERIOD = 64  # Lines between these keep a weight within 1e-5, once their areas are corrected.

@@ -1,17 +1,14 @@
-"""The `[[source]]` tables: each kind of source, and the wave that it stands for."""
+"""The `[[source]]` tables: the list of kinds, and those whose waves are generated."""
 
 import functools
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self, cast
+from typing import Annotated, Any, Literal, Self, cast
 
 import numpy as np
 from pydantic import Field, SerializeAsAny, model_validator
 
-from analogbss.errors import InputError
-from analogbss.quantities import show
 from analogbss.schema import (
     AnyCase,
     Duration,
@@ -27,53 +24,15 @@ from analogbss.schema import (
     in_unit,
 )
 from analogbss.signals import heartbeat, speech
-from analogbss.signals.recording import Recording, read
-from analogbss.signals.samples import Samples, recording_of
+from analogbss.signals.recorded import Array, File
+from analogbss.signals.source import Source, Span
 from analogbss.signals.waves import SAMPLES_PER_PERIOD, Floats, Form, Wave, pulse, sampled
-
-MOST_SAMPLES = 20_000_000
-LASTING = 4  # By default a result must last for this many durations.
 
 _MEASURED = 160_000  # Samples that set the rms of a lifelike source, so that the duration changes none of them.
 _CHORDS = 4  # Between two samples of noise. Its rms then stays within 1.3% at every instant.
 
 Degrees = Annotated[float, in_unit("deg"), Moderate]
 Distribution = Literal["gaussian", "uniform", "laplace"]
-
-
-class Span(NamedTuple):
-    """The design's own duration, and how far the waves must reach: further, where a result has to last."""
-
-    duration: float
-    end: float
-
-    def sample_times(self, sample_rate: float) -> Floats:
-        count = math.ceil(self.end * sample_rate) + 2
-        self.refuse_many(count)
-        return np.arange(count) / sample_rate
-
-    def refuse_many(self, count: int, most: int = MOST_SAMPLES) -> None:
-        if count > (most := round(most * min(self.end / self.duration, LASTING))):
-            raise InputError(
-                f"needs {count:,} samples, and the limit is {most:,}. Shorten the duration or lower the bandwidth."
-            )
-
-
-class Source(Table):
-    kind: str
-    offset: Volts = 0.0
-
-    def length(self) -> float:
-        """How long this source can play."""
-        return math.inf
-
-    @property
-    def endless(self) -> bool:
-        """Whether it goes on in the same manner after the run."""
-        return self.length() == math.inf
-
-    def wave(self, span: Span, random: np.random.Generator) -> Wave:
-        raise NotImplementedError
 
 
 class Constant(Source):
@@ -284,59 +243,6 @@ class Engine(Source):
         return (sound - sound.mean()) / sound.std()
 
 
-class Played(Source):
-    """One channel of samples, with straight lines between them."""
-
-    rms: PositiveVolts | None = None
-    gain: Number = 1.0
-    start: Seconds = 0.0
-    repeat: bool = False
-
-    def recording(self) -> Recording:
-        raise NotImplementedError
-
-    def length(self) -> float:
-        if self.start >= (length := length_of(self.recording())):
-            raise InputError(f"start is past its end, at {show(length, 's')}. Start earlier.")
-        return math.inf if self.repeat else length - self.start
-
-    def wave(self, span: Span, random: np.random.Generator) -> Wave:
-        recording, gain = self.recording(), self.gain
-        if self.rms:
-            if not recording.values.any():
-                raise InputError("is silent, so it cannot be scaled to an rms. Remove rms.")
-            gain *= self.rms / math.sqrt(np.mean(recording.values**2))
-        return excerpt(recording, 0, span, self.start, self.repeat, gain, self.offset)
-
-
-class File(Played):
-    """Anything that `read` opens."""
-
-    path: Path
-    channel: int | str | None = None
-    sample_rate: Hertz | None = None
-
-    def recording(self) -> Recording:
-        channels = None if self.channel is None else (self.channel,)
-        recording = read_once((self.path,), channels, self.sample_rate)
-        if len(recording.names) > 1:
-            raise InputError(
-                f"{self.path} has {len(recording.names)} channels. Pick one with channel = 1, "
-                "or use [recording] if they are the mixtures."
-            )
-        return recording
-
-
-class Array(Played):
-    values: Samples
-    sample_rate: Hertz
-
-    def recording(self) -> Recording:
-        if (count := self.values.shape[1]) > 1:
-            raise InputError(f"values has {count} columns. Give each source one, or use [recording] for mixtures.")
-        return recording_of(self.values, self.sample_rate)
-
-
 SOURCES: dict[str, type[Table]] = {
     **dict.fromkeys(["sine", "square", "triangle", "sawtooth"], Periodic),
     "pulse": Pulse,
@@ -373,41 +279,3 @@ def held(values: Floats, dwell: float, amplitude: float = 1.0, offset: float = 0
 
 def _twice(levels: Floats) -> Floats:
     return np.repeat(levels, 2)[:-1].astype(float)
-
-
-def length_of(recording: Recording) -> float:
-    """The last sample lasts for one period, like the others."""
-    return float(recording.t[-1] - recording.t[0]) + 1 / recording.sample_rate
-
-
-def excerpt(
-    recording: Recording, channel: int, span: Span, start: float, repeat: bool, gain: float, offset: float
-) -> Wave:
-    """The wave through those of a channel's samples that cover the run, from `start` on."""
-    times, values = recording.t - recording.t[0] - start, recording.values[:, channel]
-    if repeat:
-        length = length_of(recording)
-        laps = math.ceil((span.end + start) / length) + 1
-        span.refuse_many(laps * len(times))
-        times, values = (times + length * np.arange(laps)[:, None]).ravel(), np.tile(values, laps)
-    if len(times) < 2:
-        raise InputError("has a single sample. A signal needs two or more.")
-    first = min(max(int(np.searchsorted(times, 0, "right")) - 1, 0), len(times) - 2)
-    kept = slice(first, int(np.searchsorted(times, span.end)) + 2)
-    return sampled(times[kept], values[kept], gain, offset)
-
-
-def read_once(paths: tuple[Path, ...], channels: tuple[int | str, ...] | None, sample_rate: float | None) -> Recording:
-    """`read`, remembered while the files stay unchanged, since a sweep builds many designs from them."""
-    versions = tuple((path.stat().st_mtime_ns, path.stat().st_size) for path in paths if path.is_file())
-    return _read(paths, channels, sample_rate, versions)
-
-
-@functools.lru_cache(maxsize=16)
-def _read(
-    paths: tuple[Path, ...],
-    channels: tuple[int | str, ...] | None,
-    sample_rate: float | None,
-    _versions: object,
-) -> Recording:
-    return read(paths if len(paths) > 1 else paths[0], channels=channels, sample_rate=sample_rate)

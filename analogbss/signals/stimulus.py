@@ -9,7 +9,7 @@ import numpy as np
 from analogbss.signals import waves
 from analogbss.signals.drive import CONTROLS, Drive
 from analogbss.signals.paths import SignalPath
-from analogbss.signals.sources import Span
+from analogbss.signals.source import Span
 from analogbss.signals.waves import Floats, Form, Wave
 
 # Even constant inputs are stepped through as if the run held this many periods.

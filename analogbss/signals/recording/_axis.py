@@ -1,18 +1,38 @@
-"""Time: which column holds it, and how evenly it runs."""
+"""The times of the samples: from the user's word, a column of the file, or a sample rate."""
 
 import math
-from collections.abc import Callable
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from analogbss.errors import InputError
 from analogbss.quantities import show
+from analogbss.signals.recording import _steps, _titles
 from analogbss.signals.recording._contents import Contents
-from analogbss.signals.recording._titles import SECONDS, is_time, may_be_index, seconds_in
+from analogbss.signals.recording._roles import Role, epoch_unit, find_roles, unit_at
+from analogbss.signals.recording.raw import last_run_note
 
+NO_TIME = "none"
+RATE_OPTION = "sample_rate, or --sample-rate"
+_GIVE_RATE = f"Give the sample rate ({RATE_OPTION})"
+_NO_TIME = f'time="{NO_TIME}", or --time {NO_TIME}'
 _SAME_RATE = 0.01
-_ASK = "Give the sample rate (sample_rate, or --sample-rate)"
+_NEAR_RATE = 0.1  # A loop that waits between samples runs a little under its nominal rate.
+_ROLE_NOTES = {
+    Role.TIME: "holds times, and is not a channel",
+    Role.COUNT: "counts the samples, and is not a channel",
+    Role.RISING: "only rises, but is read as a channel",
+}
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the user says of the times."""
+
+    rate: float | None = None
+    time: str | None = None  # a title in lower case, or a number
+    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -23,170 +43,272 @@ class Axis:
     start: float = 0.0
     own: np.ndarray | None = None
     uniform: bool = True
+    origin: float = 0.0  # what a clock read at time 0
 
     def times(self, start: int, stop: int) -> np.ndarray:
         return self.start + np.arange(start, stop) / self.rate if self.own is None else self.own[start:stop]
 
 
-def find_axis(contents: Contents, asked: float | None) -> tuple[Contents, Axis, list[int]]:
-    """The contents with notes added and repeated times dropped, their axis, and the channels' columns."""
+def find_axis(contents: Contents, given: Given) -> tuple[Contents, Axis, list[Role]]:
+    """The contents with notes added and unused rows dropped, their axis, and the role of each column."""
     if contents.rows.shape[0] < 2:
         raise InputError("there are fewer than two samples. Save a longer recording.")
-    time, spent, notes = _roles(contents, asked)
-    channels = [k for k in range(len(contents.names)) if k not in spent]
-    if not channels:
-        raise InputError("there is a time axis, but no channel. Save the signals beside it.")
-    contents = _noted(contents, *notes)
-
-    if time is not None:
-        contents, axis = _own_axis(contents, time, asked)
-    elif rate := contents.rate or asked:
-        axis = Axis(rate, contents.start)
+    roles = find_roles(contents)
+    time = _find_time(contents, roles, given) if given.time is None else _named_time(contents, given.time)
+    if time is None:
+        contents, axis = _by_rate(contents, roles, given)
     else:
-        remedy = f'{_ASK}, or save the seconds in a column titled "time".'
-        raise InputError(" ".join(["there is no time axis.", *contents.notes[:3], remedy]))
+        if roles[time] != Role.TIME and given.time is None:
+            contents = contents.noting(_describe_guess(contents, time, given))
+        roles[time] = Role.TIME
+        contents, axis = _by_column(_last_run(contents, time, roles), time, given)
 
-    if asked and not math.isclose(asked, axis.rate, rel_tol=_SAME_RATE if time is not None else 0):
+    for k, column in enumerate(contents.columns):
+        # ngspice's wrdata, and some scopes, repeat the time beside every channel.
+        if time is not None and _repeats(contents, k, time):
+            roles[k] = Role.TIME
+            continue
+        if roles[k] == Role.RISING and given.time != NO_TIME and _is_timer(contents, k, axis.rate):
+            roles[k] = Role.TIME
+        if roles[k] in _ROLE_NOTES and column.unit != "sequence":
+            contents = contents.noting(f"{_sentence(column)} {_ROLE_NOTES[roles[k]]}.")
+
+    if given.rate and not math.isclose(given.rate, axis.rate, rel_tol=_SAME_RATE if time is not None else 0):
         if not axis.uniform:
-            raise InputError("it has an uneven time axis of its own. Leave out the sample rate.")
-        note = f"The given sample rate, {show(asked, 'Hz', 6)}, replaces the file's {show(axis.rate, 'Hz', 6)}."
-        contents, axis = _noted(contents, note), Axis(asked)
-    return contents, axis, channels
-
-
-def _roles(contents: Contents, asked: float | None) -> tuple[np.ndarray | None, set[int], list[str]]:
-    """The times in seconds, if any; the columns that are not channels; and what was assumed."""
-    rows, names = contents.rows, contents.names
-    if not isinstance(rows, np.ndarray):
-        return None, set(), []
-    units = contents.units or ("",) * len(names)
-    counts = len(names) > 1 and rows[0, 0] % 1 == 0 and (np.diff(rows[:, 0]) == 1).all()
-    from_start = counts and rows[0, 0] in (0, 1)
-    indexed = bool(counts and may_be_index(names[0], units[0]) and (any(names) or (asked and from_start)))
-    spent = {0} if indexed else set()
-    notes = ["The first column counts the samples, and is not a channel."] * (indexed and not contents.rate)
-    titled = [k for k in range(indexed, len(names)) if is_time(names[k], units[k], first=k == indexed)]
-    titled = titled or [k for k, name in enumerate(names) if name == "t"]
-
-    if titled:
-        column = titled[0]
-        time = rows[:, column] * seconds_in(names[column], units[column])
-    elif indexed or contents.rate or len(names) == 1 or not _rises(rows[:, 0]):
-        return None, spent, notes
-    elif asked:
-        per_sample = _typical_step(rows[:, 0]) * asked
-        unit = next((u for u in ("s", "ms", "us", "ns") if abs(per_sample * SECONDS[u] - 1) < _SAME_RATE), "")
-        if not unit:
-            return (
-                None,
-                spent,
-                ["The first column only rises, but not at the given rate, so it is a channel."],
+            raise InputError(
+                f"it has an uneven time axis of its own. Leave out the sample rate, "
+                f"or to ignore its times add {_NO_TIME}."
             )
-        column, time = 0, rows[:, 0] * SECONDS[unit]
-        notes.append(f"The first column rises at the given rate, and is read as time in {unit}.")
-    elif names[0]:
-        raise InputError(f'no column is titled as time. {_ASK}, or if {names[0]!r} is time, title it "time".')
-    else:
-        column, time = 0, rows[:, 0].copy()
-        other = " If it counts samples, give the sample rate." if counts else ""
-        notes.append(f"The first column only rises, and is read as time in seconds.{other}")
-
-    # ngspice's wrdata, and some scopes, repeat the time beside every channel.
-    in_pairs = len(names) % 2 == 0
-    twins = [k for k, name in enumerate(names) if name == names[column] and (name or (in_pairs and k % 2 == 0))]
-    copies = {k for k in twins + titled if np.array_equal(rows[:, k], rows[:, column], equal_nan=True)}
-    if others := set(titled) - copies:
-        raise InputError(f"column {min(others) + 1} is a second, different time. Save one axis in each file.")
-    return time, spent | copies | {column}, notes
+        note = f"The given sample rate, {show(given.rate, 'Hz', 6)}, replaces the file's {show(axis.rate, 'Hz', 6)}."
+        contents, axis = contents.noting(note), Axis(given.rate)
+    return contents, axis, roles
 
 
-def _rises(column: np.ndarray) -> bool:
-    """Like time, and unlike a logic signal that switches on."""
-    steps = np.diff(column[np.isfinite(column)])
-    return bool((steps >= 0).all() and (steps > 0).sum() > len(steps) / 2)
+def _named_time(contents: Contents, time: str) -> int | None:
+    if time == NO_TIME:
+        return None
+    if contents.only_signals:
+        raise InputError("sound has no column of times. Leave out time.")
+    known = {column.name.casefold(): k for k, column in reversed(list(enumerate(contents.columns))) if column.name}
+    known |= {str(column.number): k for k, column in enumerate(contents.columns)}
+    for name in (time, _titles.split_title(time)[0]):
+        if name in known:
+            return known[name]
+    listing = ", ".join(map(str, contents.columns[:20]))
+    raise InputError(f'time is {time!r}, but the numbers are in {listing}. Give a title, a number, or "{NO_TIME}".')
 
 
-def _own_axis(contents: Contents, t: np.ndarray, asked: float | None) -> tuple[Contents, Axis]:
-    _check_order(t, contents.place)
-    repeats = np.flatnonzero(np.diff(t) == 0) + 1
-    if repeats.size:
-        first = contents.place(repeats[0])
-        if _off_line(t) <= _rounding(t):
-            if not asked:
-                raise InputError(f"the time repeats at {first}. {_ASK}, or save the times with more digits.")
-            note = "The times have too few digits to tell the samples apart, so the given rate is used."
-            return _noted(contents, note), Axis(asked, t[0])
-        kept = np.delete(np.arange(len(t)), repeats - 1)
-        contents = replace(contents, rows=contents.rows[:][kept], place=_among(contents.place, kept))
-        contents = _noted(contents, f"Of rows with the same time, as at {first}, only the last is read.")
-        t = t[kept]
+def _find_time(contents: Contents, roles: list[Role], given: Given) -> int | None:
+    titled, rising = ([k for k, role in enumerate(roles) if role == wanted] for wanted in (Role.TIME, Role.RISING))
+    if titled:
+        best = min(titled, key=lambda k: _doubt_about(contents, k, given))
+        _refuse_second_time(contents, best, titled)
+        return best
 
-    span, scatter = t[-1] - t[0], _off_line(t)
-    step = span / (len(t) - 1)
-    if not _typical_step(t) > 1e-30:
-        raise InputError(f"its samples are {_typical_step(t):g} s apart. Check the column of times.")
-    # One lost sample puts the times half a step off the line, so rounding is never allowed that much.
-    if scatter <= np.clip(_rounding(t), 0.01 * step, 0.4 * step) and np.diff(t).max() < 1.9 * step:
-        return contents, Axis(_roundest(1 / step, 2 * scatter / span), t[0], t)
-    step = _typical_step(t)
-    contents = _noted(contents, _describe_uneven(t, step, contents.place))
-    return contents, Axis(_roundest(1 / step, 0), t[0], t, uniform=False)
+    columns, rate = contents.columns, given.rate or contents.stated.rate
+    if rate:
+        for k in rising:
+            if unit_at(rate, contents.column(k), _NEAR_RATE):
+                return k
+        if rising[:1] == [0] and not _titles.hints_at_signal(columns[0].name) and _steps.is_steady(contents.column(0)):
+            raise InputError(
+                f"{columns[0]} rises like time, but not at {show(rate, 'Hz', 6)}. If it is time, give "
+                f"{_time_is(contents, 0)}. If it is a signal, give {_NO_TIME}."
+            )
+        return None
+    if rising and (given.unit or (set(roles[: rising[0]]) <= {Role.COUNT} and not columns[rising[0]].name)):
+        return rising[0]
+    if rising:
+        raise InputError(
+            f"no column is titled as time. {_GIVE_RATE}, or if {columns[rising[0]]} is time, "
+            f"give {_time_is(contents, rising[0])}."
+        )
+    bare = not any(column.name for column in columns)
+    return 0 if roles[0] == Role.COUNT and bare and _steps.rises(contents.column(0)) else None
 
 
-def _check_order(t: np.ndarray, place: Callable[[int], str]) -> None:
-    if not (usable := np.abs(t) < 1e30).all():
+def _doubt_about(contents: Contents, k: int, given: Given) -> tuple[bool, ...]:
+    """Sorts the columns of times, the most trustworthy first. One that is out of order is not passed over."""
+    values, stamp = contents.column(k), _is_stamp(contents, k)
+    unsure = not _unit(contents, k, replace(given, rate=None))
+    return not np.ptp(values), stamp and _steps.in_bursts(values), unsure and not given.rate, stamp
+
+
+def _refuse_second_time(contents: Contents, time: int, titled: list[int]) -> None:
+    """Times under one title, such as `time` and `time.1`, each belong to a channel of their own."""
+    columns = contents.columns
+    stems = {k: (re.sub(r"[\d._ ]+$", "", columns[k].name.casefold()), columns[k].unit) for k in titled}
+    for k in titled:
+        if stems[k] == stems[time] and not _is_stamp(contents, k) and not _repeats(contents, k, time):
+            raise InputError(
+                f"{contents.columns[k]} is a second, different time. Save one axis in each file, "
+                f"or use one for all channels with {_time_is(contents, time)}."
+            )
+
+
+def _repeats(contents: Contents, k: int, time: int) -> bool:
+    column, own = contents.columns[k], contents.columns[time]
+    signal = _titles.is_measured(column.name, column.unit) or _titles.hints_at_signal(column.name)
+    alike = column.name == own.name or not signal
+    return alike and all(np.array_equal(contents.column(k)[:n], contents.column(time)[:n], True) for n in (9, None))
+
+
+def _is_timer(contents: Contents, k: int, rate: float) -> bool:
+    """Whether a column that rises, beside the time axis, keeps step with it or counts the ticks of some clock."""
+    values = contents.column(k)
+    ticks = _steps.rises(values) and _steps.is_steady(values) and not (values % 1).any()
+    return not _titles.hints_at_signal(contents.columns[k].name) and bool(ticks or unit_at(rate, values, _NEAR_RATE))
+
+
+def _is_stamp(contents: Contents, k: int) -> bool:
+    """Whether a computer's clock gave these times, and not the converter's."""
+    column = contents.columns[k]
+    return column.unit == _titles.CLOCK or "stamp" in column.name.lower() or bool(epoch_unit(contents.column(k)))
+
+
+def _unit(contents: Contents, k: int, given: Given) -> str:
+    """The unit of a column of times, or "" where it would be a guess."""
+    column, values = contents.columns[k], contents.column(k)
+    if column.unit == _titles.CLOCK:
+        return "s"
+    if unit := given.unit or _titles.time_unit_in(column.name, column.unit):
+        return unit
+    rates = [rate for rate in (contents.stated.rate, given.rate) if rate]
+    implied = [epoch_unit(values), *(unit_at(rate, values, _NEAR_RATE) for rate in rates), contents.stated.time_unit]
+    if unit := next(filter(None, implied), ""):
+        return unit
+    # Steps of 2 are more often milliseconds than seconds, and a spreadsheet's dates are days, in tiny steps.
+    whole = not (values % 1 > 0).any()
+    step = _steps.typical_step(values[np.isfinite(values)])
+    fractions = not whole and step < 0.99 and not (step > 0 and abs(values[0]) > 1e9 * step)
+    # A computed series, or a few rows typed by hand, has no unit: each step is 1.
+    abstract = not column.name or len(values) < _steps.FEWEST_TO_JUDGE
+    series = abstract and values[0] in (0, 1) and (np.diff(values) == 1).all()
+    return "s" if not column.unit and (fractions or series) else ""
+
+
+def _describe_guess(contents: Contents, k: int, given: Given) -> str:
+    column = "The first column" if k == 0 else _sentence(contents.columns[k])
+    if given.rate or contents.stated.rate:
+        return f"{column} rises at the sample rate, and is read as time in {_unit(contents, k, given)}."
+    other = " If it counts samples, give the sample rate." * _steps.is_count(contents.column(k), titled=False)
+    return f"{column} only rises, and is read as time in {given.unit or 'seconds'}.{other}"
+
+
+def _by_rate(contents: Contents, roles: list[Role], given: Given) -> tuple[Contents, Axis]:
+    if not (rate := contents.stated.rate or given.rate):
+        other = "" if given.time else ", or name the column of times (time, or --time)"
+        raise InputError(" ".join(["there is no time axis.", *contents.notes[:3], f"{_GIVE_RATE}{other}."]))
+    if given.unit:
+        raise InputError("time_unit is given, but no column is read as time. Name it with time, or leave out the unit.")
+    start = contents.stated.start
+    if Role.COUNT in roles:
+        count = contents.column(k := roles.index(Role.COUNT))
+        if contents.columns[k].unit == "sequence":
+            start += count[0] / rate
+        if _steps.is_count(count, titled=False) and (skips := np.flatnonzero(np.diff(count) > 1)).size:
+            contents = contents.noting(f"The count skips after {contents.place(skips[0])}, so samples may be lost.")
+    return contents, Axis(rate, start)
+
+
+def _last_run(contents: Contents, time: int, roles: list[Role]) -> Contents:
+    """A stepped simulation prints its runs one under the other, each over the same times."""
+    t = contents.column(time)
+    starts = np.flatnonzero(np.diff(t) < 0) + 1
+    simulated = roles[0] == Role.COUNT or any(_titles.is_probe(column.name) for column in contents.columns)
+    if starts.size and simulated and (t[starts] == t[0]).all() and (t[starts - 1] == t[-1]).all():
+        return contents.keeping(np.arange(starts[-1], len(t))).noting(last_run_note(starts.size + 1))
+    return contents
+
+
+def _by_column(contents: Contents, time: int, given: Given) -> tuple[Contents, Axis]:
+    column, values, stamp = contents.columns[time], contents.column(time), _is_stamp(contents, time)
+    rate = given.rate or contents.stated.rate
+    if not (usable := np.abs(values) < 1e30).all() and not (stamp and rate):
         row = int(np.argmin(usable))
-        raise InputError(f"the time is {'NaN' if np.isnan(t[row]) else t[row]} at {place(row)}. Correct it.")
+        found = "NaN" if np.isnan(values[row]) else values[row]
+        raise InputError(f"the time is {found} at {contents.place(row)}. Correct it.")
+    if not (unit := _unit(contents, time, given)):
+        if rate:
+            note = f"{_sentence(column)} holds times of no known unit, so the rate of {show(rate, 'Hz', 6)} is used."
+            return contents.noting(note), Axis(rate)
+        cause = (
+            f"{column.unit!r}, is unknown"
+            if column.unit
+            else f"which steps by {_steps.typical_step(values):g}, is not stated"
+        )
+        raise InputError(
+            f"the unit of time in {column}, {cause}. Give it (time_unit, or --time-unit) as s, ms, us, ns, min, h or d."
+        )
+
+    t, origin = values * _titles.SECONDS[unit], 0.0
+    if column.unit == _titles.CLOCK or epoch_unit(values):
+        # From 1970, a float64 holds microseconds and no more.
+        digits = 9 if column.unit == _titles.CLOCK else 6
+        t, origin = np.round((values - values[0]) * _titles.SECONDS[unit], digits), t[0]
+        contents = contents.noting(f"{_sentence(column)} is the time of a clock, and is counted from the first sample.")
+    if stamp and rate and (given.time is None or _steps.in_bursts(t)) and not _keeps_to(rate, t):
+        note = f"The stamps do not keep to the sample rate of {show(rate, 'Hz', 6)}, which is used in their place."
+        return contents.noting(note + _average(t)), Axis(rate, origin=origin if usable[0] else 0.0)
+
+    _check_order(contents, t)
+    if stamp and _steps.in_bursts(t) and (given.time is None or not np.diff(t).all()):
+        raise InputError(f"the stamps in {column} repeat or come in bursts.{_average(t)} {_GIVE_RATE}.")
+    contents, axis = _own_axis(contents, t, rate)
+    if (stated := contents.stated.rate) and axis.uniform and not math.isclose(stated, axis.rate, rel_tol=_SAME_RATE):
+        contents = contents.noting(f"It states a sample rate of {show(stated, 'Hz', 6)}, but its own times are used.")
+    return contents, replace(axis, origin=origin)
+
+
+def _keeps_to(rate: float, t: np.ndarray) -> bool:
+    """Such stamps are worth keeping, since they show where samples were lost."""
+    if not (np.diff(t) > 0).all() or unit_at(rate, t, 3 * _SAME_RATE) != "s":
+        return False
+    return _steps.is_even(t) or bool(_steps.gaps_in(t).size)
+
+
+def _average(t: np.ndarray) -> str:
+    return f" They average {show(1 / _steps.mean_step(t), 'Hz', 4)}." if t[-1] > t[0] else ""
+
+
+def _check_order(contents: Contents, t: np.ndarray) -> None:
     if (backward := np.diff(t) < 0).any():
         row = int(np.argmax(backward)) + 1
         raise InputError(
-            f"time runs backward at {place(row)}, from {t[row - 1]:.9g} s to {t[row]:.9g} s. "
-            "Save one run in the order of time, or retitle the column if it is not time."
+            f"time runs backward at {contents.place(row)}, from {t[row - 1]:.9g} s to {t[row]:.9g} s. Save one run, "
+            f"with its channels side by side. If these are not the times, name their column (time, or --time), "
+            f"or give a sample rate with {_NO_TIME}."
         )
 
 
-def _roundest(rate: float, doubt: float) -> float:
-    """The rate with the fewest digits that the times allow: 48000, and not 47999.9992."""
-    roundings = (float(f"{rate:.{digits}g}") for digits in range(1, 18))
-    return next(rounded for rounded in roundings if abs(rounded / rate - 1) <= doubt + 1e-8)
+def _own_axis(contents: Contents, t: np.ndarray, rate: float | None) -> tuple[Contents, Axis]:
+    repeats = np.flatnonzero(np.diff(t) == 0) + 1
+    if repeats.size:
+        first = contents.place(repeats[0])
+        # A simulator repeats a time at a few breakpoints. Any more, and the rows are samples in their own right.
+        if _steps.off_line(t) <= _steps.rounding(t) or repeats.size > len(t) / 5:
+            if not rate:
+                raise InputError(f"the time repeats at {first}. {_GIVE_RATE}, or save the times with more digits.")
+            note = "The times have too few digits to tell the samples apart, so the sample rate is used."
+            return contents.noting(note), Axis(rate, t[0])
+        kept = np.delete(np.arange(len(t)), repeats - 1)
+        contents = contents.keeping(kept).noting(f"Of rows with the same time, as at {first}, only the last is read.")
+        t = t[kept]
+
+    if not (step := _steps.typical_step(t)) > 1e-30:
+        raise InputError(f"its samples are {step:g} s apart. Check the column of times.")
+    if _steps.is_even(t):
+        return contents, Axis(_steps.roundest(1 / _steps.mean_step(t), 2 * _steps.off_line(t) / np.ptp(t)), t[0], t)
+    if rate and _steps.is_rounded_from(t, rate):
+        return contents, Axis(rate, t[0])
+    contents = contents.noting(_steps.describe_uneven(t, step, contents.place))
+    return contents, Axis(_steps.roundest(1 / step, 0), t[0], t, uniform=False)
 
 
-def _typical_step(t: np.ndarray) -> float:
-    return float(np.median(np.diff(t)))
+def _time_is(contents: Contents, k: int) -> str:
+    number = contents.columns[k].number
+    return f"time={number}, or --time {number}"
 
 
-def _off_line(t: np.ndarray) -> float:
-    """Half the width of the band, about even steps, in which the times lie."""
-    count = np.arange(len(t)) - (len(t) - 1) / 2
-    elapsed = t - t[0]
-    return float(np.ptp(elapsed - count * (count @ elapsed) / (count @ count))) / 2
-
-
-def _rounding(t: np.ndarray) -> float:
-    """How far printing, or storing as float32, may have moved a time."""
-    largest = max(abs(t[0]), abs(t[-1]), 1e-30)
-    coarsest = (t[:200] if abs(t[0]) > abs(t[-1]) else t[-200:])[:, None]
-    digits = 10.0 ** (math.floor(math.log10(largest)) - np.arange(9))
-    whole = (np.abs(coarsest / digits - np.round(coarsest / digits)) < 1e-4).all(axis=0)
-    return 0.6 * digits[whole].max(initial=0) + largest * 2.0**-23
-
-
-def _describe_uneven(t: np.ndarray, step: float, place: Callable[[int], str]) -> str:
-    steps = np.diff(t)
-    gaps = np.flatnonzero(steps > 1.5 * step)
-    if gaps.size and steps.min() > 0.6 * step and gaps.size <= max(1, len(steps) / 10):
-        k = int(gaps[0])
-        more = f" It is the first of {gaps.size} gaps." if gaps.size > 1 else ""
-        return (
-            f"There is a gap after {t[k]:.9g} s ({place(k)}): the next sample comes {show(steps[k], 's')} "
-            f"later, not {show(step, 's')}.{more}"
-        )
-    return f"The time steps are uneven, from {show(steps.min(), 's')} to {show(steps.max(), 's')}."
-
-
-def _among(place: Callable[[int], str], kept: np.ndarray) -> Callable[[int], str]:
-    return lambda row: place(kept[row])
-
-
-def _noted(contents: Contents, *notes: str) -> Contents:
-    return replace(contents, notes=contents.notes + notes)
+def _sentence(column: object) -> str:
+    return str(column)[0].upper() + str(column)[1:]

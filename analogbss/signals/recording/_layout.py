@@ -6,16 +6,26 @@ import re
 from dataclasses import dataclass
 
 from analogbss.errors import InputError
+from analogbss.signals.recording._clock import is_clock
 from analogbss.signals.recording._contents import check_size
-from analogbss.signals.recording._titles import SECONDS, is_time, is_unit, split_title, unit_of
+from analogbss.signals.recording._titles import (
+    SECONDS,
+    VOLTS_OR_AMPERES,
+    hints_at_time,
+    is_time,
+    is_unit,
+    split_title,
+    unit_of,
+)
 
 _DELIMITERS = (";", "\t", "|", ",", None)  # None is any run of spaces. The first wins a tie.
 _DIGITS = r"(?:\d+(?:[.,]\d*)?|[.,]\d+|\d{1,3}(?:[.,' \xa0\u202f]\d{3})+(?:[.,]\d+)?)(?:[ed][+-]?\d+)?"
 # Wider than what is read, so that a column of `1.5 mV` or `1,234.5` is refused and not passed over as text.
-_NUMERIC = re.compile(rf"['(]?[+\-−]?(?:{_DIGITS}(?: ?[a-zµμ%)]{{1,3}})?|nan|inf|infinity|∞)", re.IGNORECASE)
+_NUMERIC = re.compile(rf"['(]?[+\-−]?(?:{_DIGITS}(?: ?[a-zµμ°%)]{{1,3}})?|nan|inf|infinity|∞)", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?(?:\d{1,3}|[1-9]\d{0,2},\d{3})")
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NV\b|[A-Z/0]+[!?]|#+[,;\t])")
-NUMBER, TEXT, EMPTY = "n", "t", " "
+_RULE = re.compile(r"[-=*_+|\s]*[-=*_]{3}[-=*_+|\s]*")
+NUMBER, CLOCK, TEXT, EMPTY = "n", "c", "t", " "
 STEP_MARK = "Step Information"
 
 
@@ -23,7 +33,7 @@ STEP_MARK = "Step Information"
 class Layout:
     delimiter: str | None
     decimal_comma: bool
-    kinds: str  # NUMBER, TEXT or EMPTY, for each cell of a usual row
+    kinds: str  # NUMBER, CLOCK, TEXT or EMPTY, for each cell of a usual row
     first: int  # the number of lines above the data
 
     @property
@@ -34,17 +44,23 @@ class Layout:
 def split(line: str, delimiter: str | None) -> list[str]:
     if delimiter is None:
         return line.split()
-    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+    quoted = '"' in line
+    cells = (
+        next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) if quoted else line.split(delimiter)
+    )
+    return [cell.strip().strip("'") for cell in cells]
 
 
 def kind_of(cell: str) -> str:
-    return EMPTY if not cell else NUMBER if len(cell) < 400 and _NUMERIC.fullmatch(cell) else TEXT
+    if not cell:
+        return EMPTY
+    return NUMBER if len(cell) < 400 and _NUMERIC.fullmatch(cell) else CLOCK if is_clock(cell) else TEXT
 
 
 def is_comment(line: str) -> bool:
     text = line.lstrip(' "')
-    return text.startswith(("#", "%", "//", STEP_MARK)) and not _SPREADSHEET_ERROR.match(text)
+    marked = text.startswith(("#", "%", "//", STEP_MARK)) and not _SPREADSHEET_ERROR.match(text)
+    return marked or bool(len(text) < 400 and _RULE.fullmatch(text))
 
 
 def find_layout(head: list[str]) -> Layout:
@@ -61,7 +77,7 @@ def find_layout(head: list[str]) -> Layout:
         raise InputError(f"no numbers are found up to row {len(head)}. Save a table with a row for each time.")
     check_size(1, len(usual))
 
-    first = _first_row(table, columns)
+    first = _first_row(table, kinds[delimiter].index(usual), columns)
     cells = [cell for row in table[first:] for cell in pick(row, columns) if kind_of(cell) == NUMBER]
     commas = [cell for cell in cells if "," in cell]
     if commas and delimiter != ";" and all(map(_GROUPED.fullmatch, cells)) and len(commas) < len(cells):
@@ -78,9 +94,12 @@ def _largest_block(kinds: list[str]) -> tuple[float, str]:
     return max(scored, key=lambda block: block[0], default=(0, ""))
 
 
-def _first_row(table: list[list[str]], columns: list[int]) -> int:
+def _first_row(table: list[list[str]], usual: int, columns: list[int]) -> int:
+    """Rows above the first usual one are data too, unless words stand between: then they are settings."""
     rows = [pick(row, columns) for row in table]
-    first = next(k for k, row in enumerate(rows) if all(kind_of(cell) == NUMBER for cell in row))
+    kinds = [set(map(kind_of, row)) for row in rows[: usual + 1]]
+    words = max((k for k, row in enumerate(kinds) if TEXT in row and NUMBER not in row), default=0)
+    first = kinds.index({NUMBER}, words)
     numbered = len(columns) > 1 and rows[first] == [str(k) for k in range(len(columns))]
     below = [row for row in rows[first + 1 :] if any(row)]
     if numbered and not any(map(any, rows[:first])) and below and all("." in cell for cell in below[0]):
@@ -129,15 +148,30 @@ def find_titles(head: list[str], layout: Layout) -> tuple[list[str], list[str]]:
     return list(names), [own or unit_of(cell) for own, cell in itertools.zip_longest(units, below, fillvalue="")]
 
 
+def header_lines(head: list[str], layout: Layout) -> list[str]:
+    """Wherever a setting may stand: above the data, under a title of its own, or beside the data."""
+    above = [line for line in head[: layout.first] if line.strip()]
+    rows = [split(line, layout.delimiter) for line in above] if layout.delimiter else []
+    under = [
+        f"{title} = {cell}"
+        for upper, lower in itertools.pairwise(rows)
+        for title, cell in zip(upper, lower, strict=False)
+        if kind_of(title) == TEXT and kind_of(cell) == NUMBER
+    ]
+    spare = [k for k, kind in enumerate(layout.kinds) if kind == EMPTY]
+    beside = ["\t".join(pick(split(line, layout.delimiter), spare)) for line in head[layout.first :][:50]]
+    return above + under + beside
+
+
 def _fits(row: list[str], columns: list[int]) -> bool:
     """A heading fills only the first cell of its row. A table's index often has no title."""
     title, unit = split_title(pick(row, columns)[0])
     wide = len(row) > columns[-1]
-    return all(pick(row, columns[1:] or columns)) or (wide and is_time(title, unit, first=False))
+    return all(pick(row, columns[1:] or columns)) or (wide and is_time(title, unit))
 
 
 def _titles_time(row: list[str], columns: list[int]) -> bool:
-    return is_time(*split_title(pick(row, columns)[0]), first=True)
+    return hints_at_time(*split_title(pick(row, columns)[0]))
 
 
 def _refuse_misfit_titles(rows: list[list[str]], columns: list[int]) -> None:
@@ -152,16 +186,22 @@ def _refuse_misfit_titles(rows: list[list[str]], columns: list[int]) -> None:
 
 def _title_cells(line: str, layout: Layout) -> list[str]:
     line = line.lstrip("#%/ ") if is_comment(line) and line[1:2] != layout.delimiter else line
-    if layout.delimiter:
+    if _RULE.fullmatch(line[:400]):
+        return []
+    # Some programs put tabs between the numbers, and line the titles up with spaces.
+    spaced = layout.delimiter == "\t" and "\t" not in line and "  " in line.strip()
+    if layout.delimiter and not spaced:
         return split(line, layout.delimiter)
     # Between spaces, titles count only if there is one for each column. `time (ms)` is one title.
+    width = len(layout.kinds.rstrip())
     for pattern in (r'"[^"]*"|\S+', r"[^\s(\[]\S*(?: (?:[(\[]|/ )\S*)?", r"\S+(?: \S+)*", r"[^,]+"):
-        if len(cells := re.findall(pattern, line)) == len(layout.kinds):
-            return [cell.strip('", \n') for cell in cells]
-    return line.split()[: len(layout.kinds) - 1]
+        if len(cells := re.findall(pattern, line)) == width:
+            return [cell.strip("\"', \n") for cell in cells]
+    return line.split()[: width - 1]
 
 
 def _are_units(cells: list[str]) -> bool:
     cells = [cell for cell in cells if cell]
     known = [is_unit(unit_of(cell)) or cell[0] + cell[-1] in ("()", "[]") for cell in cells]
-    return bool(cells) and (all(known) or unit_of(cells[0]) in (*SECONDS, "sequence"))
+    prefixed = any(len(cell) > 1 and unit_of(cell) in VOLTS_OR_AMPERES for cell in cells)  # Unlike A, mV is no name.
+    return bool(cells) and (all(known) or prefixed or unit_of(cells[0]) in (*SECONDS, "sequence"))

@@ -1,5 +1,6 @@
 """Sound files, which stay on disk until a part of them is asked for."""
 
+import mmap
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from analogbss.errors import InputError
-from analogbss.signals.recording._contents import Contents, Rows, check_size
+from analogbss.signals.recording._contents import Contents, Rows, Stated, check_size, numbered
 
 SUFFIXES = ".wav .wave .w64 .rf64 .flac .ogg .oga .opus .mp3 .aif .aiff .aifc .au .caf"
 
@@ -29,7 +30,7 @@ def read_sound(path: Path) -> Contents:
         if file.format in ("OGG", "MP3") or not file.seekable():
             check_size(file.frames, file.channels)
             rows = file.read(file.frames, always_2d=True)
-        return Contents(rows, ("",) * file.channels, rate=float(file.samplerate))
+        return Contents(rows, numbered([""] * file.channels), Stated(float(file.samplerate)), only_signals=True)
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,27 @@ def _opened(path: Path) -> Iterator[Any]:
     import soundfile
 
     try:
-        with soundfile.SoundFile(path) as file:
+        with _with_its_length(path) as source, soundfile.SoundFile(source) as file:
             yield file
     except soundfile.LibsndfileError as error:
         cause = error.error_string.rstrip(".")
         raise InputError(f"the sound cannot be read ({cause}). Save it again as WAV or FLAC.") from error
+
+
+@contextmanager
+def _with_its_length(path: Path) -> Iterator[Path | mmap.mmap]:
+    """A WAV file that went through a pipe, or was never closed, declares no samples. They reach to its end."""
+    with path.open("rb") as file:
+        head, size = file.read(4096), path.stat().st_size
+        chunk = head.find(b"data\0\0\0\0")
+        declared = int.from_bytes(head[4:8], "little") + 8
+        if not (head.startswith(b"RIFF") and chunk > 0 and declared <= chunk + 8 < size):
+            yield path
+            return
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY) as mended:
+            for at in (4, chunk + 4):
+                mended[at : at + 4] = min(size - at - 4, 2**32 - 1).to_bytes(4, "little")
+            yield mended
 
 
 def _cut_off(samples: int) -> InputError:

@@ -13,14 +13,22 @@ import numpy as np
 from analogbss import quantities
 from analogbss.display import Columns
 from analogbss.errors import InputError
-from analogbss.signals.recording import _sound
-from analogbss.signals.recording._arrays import read_mat, read_npy
-from analogbss.signals.recording._axis import Axis, find_axis
-from analogbss.signals.recording._contents import MOST_BYTES, Contents, check_size
+from analogbss.signals.recording import _arrays, _sound, _titles
+from analogbss.signals.recording._axis import Axis, Given, find_axis
+from analogbss.signals.recording._contents import MOST_BYTES, Column, Contents, check_size
+from analogbss.signals.recording._roles import Role
 from analogbss.signals.recording._table import read_table
+from analogbss.signals.recording._workbook import is_workbook, read_workbook
 from analogbss.signals.recording.raw import read_raw
 
-_READERS = {".raw": read_raw, ".npy": read_npy, ".mat": read_mat}
+_ARRAY_READERS = {
+    ".npy": _arrays.read_npy,
+    ".npz": _arrays.read_npz,
+    ".mat": _arrays.read_mat,
+    ".edf": _arrays.read_edf,
+    ".bdf": _arrays.read_edf,
+    ".tdms": _arrays.read_tdms,
+}
 _OVERRANGE = 9e37  # SCPI instruments write 9.9e37 for infinity and 9.91e37 for NaN.
 
 
@@ -50,7 +58,7 @@ class _File:
     path: Path
     contents: Contents
     axis: Axis
-    columns: list[int]
+    columns: list[int]  # those that are channels
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,12 +107,19 @@ def read(
     *,
     channels: Sequence[int | str] | None = None,
     sample_rate: float | str | None = None,
+    time: int | str | None = None,
+    time_unit: str | None = None,
 ) -> Recording:
-    """Read a sound file, table, SPICE raw file or array; or several, side by side.
+    """Read a sound file, table, workbook, SPICE raw file or file of arrays; or several, side by side.
 
-    `channels` are names, in any letter case, or numbers from 1. `sample_rate` is for a file with no times.
+    Args:
+        path: One file, or several that are sampled at the same times.
+        channels: Names, in any letter case, or numbers from 1. By default, all.
+        sample_rate: In Hz, or as text such as "48kHz", for a file that gives no times.
+        time: The column that holds the times, by its title or its number from 1; or "none", to use a sample rate.
+        time_unit: The unit of that column: s, ms, us, ns, min, h or d.
     """
-    whole = stream(path, channels=channels, sample_rate=sample_rate)
+    whole = stream(path, channels=channels, sample_rate=sample_rate, time=time, time_unit=time_unit)
     values = whole.read(0, whole.length)
     t = whole.times(0, whole.length)
     return Recording(t, values, whole.names, whole.sample_rate, whole.uniform, whole.notes)
@@ -115,6 +130,8 @@ def stream(
     *,
     channels: Sequence[int | str] | None = None,
     sample_rate: float | str | None = None,
+    time: int | str | None = None,
+    time_unit: str | None = None,
 ) -> Stream:
     """Like `read`, but sound stays on disk, so it may be of any length."""
     paths = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(each) for each in path]
@@ -123,7 +140,13 @@ def stream(
     rate = None if sample_rate is None else quantities.parse(sample_rate, "Hz")
     if rate is not None and not 1e-30 < rate < 1e30:
         raise InputError(f"The sample rate is {rate:g} Hz. Give a positive one, such as 48kHz.")
-    files = [_open(each, rate) for each in paths]
+    unit = "" if time_unit is None else _titles.unit_of(str(time_unit))
+    if time_unit is not None and unit not in _titles.SECONDS:
+        raise InputError(f"time_unit is {time_unit!r}. Give s, ms, us, ns, min, h or d.")
+    channels = [channels] if isinstance(channels, str | int) else channels
+    wanted = {channel.strip().casefold() for channel in channels or () if isinstance(channel, str)}
+    given = Given(rate, None if time is None else str(time).strip().casefold(), unit)
+    files = [_open(each, given, wanted) for each in paths]
 
     lengths = [file.contents.rows.shape[0] for file in files]
     length = min(lengths)
@@ -136,24 +159,63 @@ def stream(
     names = _names(files)
     sources = [(k, column) for k, file in enumerate(files) for column in file.columns]
     chosen = range(len(names)) if channels is None else _choose(channels, names)
+    if channels is None:
+        _refuse_decibels(files)
     axis = files[0].axis
     chosen_names = tuple(names[k] for k in chosen)
     return Stream(chosen_names, axis.rate, axis.uniform, length, tuple(notes), files, [sources[k] for k in chosen])
 
 
-def _open(path: Path, rate: float | None) -> _File:
-    suffix = path.suffix.lower()
+def _open(path: Path, given: Given, wanted: set[str]) -> _File:
     with _naming(path), np.errstate(all="ignore"):
-        if not path.is_file():
-            cause = "this is not a file" if path.exists() else "there is no such file"
-            raise InputError(f"{cause}. Check the path.")
-        if suffix in _sound.SUFFIXES.split():
-            contents = _sound.read_sound(path)
-        elif path.stat().st_size > MOST_BYTES:
-            raise InputError(f"it is over the limit of {MOST_BYTES / 1e9:g} GB. Save a shorter part, or WAV.")
-        else:
-            contents = _READERS.get(suffix, read_table)(path)
-        return _File(path, *find_axis(contents, rate))
+        contents, axis, roles = find_axis(_contents_of(path, wanted), given)
+        columns = [k for k, role in enumerate(roles) if role in (Role.SIGNAL, Role.RISING)]
+        # A signal that was taken for a count or a second time can still be had, by its name.
+        columns += [k for k, column in enumerate(contents.columns) if k not in columns and _is_among(column, wanted)]
+        if not columns:
+            remedy = "Save the signals beside it, or name them in channels."
+            raise InputError(" ".join(["there is a time axis, but no channel.", *contents.notes[-3:], remedy]))
+        return _File(path, _in_base_units(contents, columns), axis, columns)
+
+
+def _contents_of(path: Path, wanted: set[str]) -> Contents:
+    suffix = path.suffix.lower()
+    if not path.is_file():
+        cause = "this is not a file" if path.exists() else "there is no such file"
+        raise InputError(f"{cause}. Check the path.")
+    if suffix in _sound.SUFFIXES.split():
+        return _sound.read_sound(path)
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"it is over the limit of {MOST_BYTES / 1e9:g} GB. Save a shorter part, or WAV.")
+    if suffix in _ARRAY_READERS:
+        return _arrays.side_by_side(_ARRAY_READERS[suffix](path), wanted)
+    return (read_raw if suffix in (".raw", ".qraw") else read_workbook if is_workbook(path) else read_table)(path)
+
+
+def _is_among(column: Column, wanted: set[str]) -> bool:
+    return column.name.casefold() in wanted and not _titles.is_time(column.name, column.unit)
+
+
+def _in_base_units(contents: Contents, channels: list[int]) -> Contents:
+    scaled: dict[float, list[str]] = {}
+    for k in channels:
+        if (factor := _titles.VOLTS_OR_AMPERES.get(contents.columns[k].unit or contents.stated.unit, 1)) != 1:
+            contents.column(k)[:] *= factor
+            scaled.setdefault(factor, []).append(str(contents.columns[k]))
+    for factor, columns in scaled.items():
+        which = f"{columns[0]} is" if len(columns) == 1 else f"{columns[0]} and {len(columns) - 1} more are"
+        contents = contents.noting(f"For its unit's prefix, {which} multiplied by {factor:g}.")
+    return contents
+
+
+def _refuse_decibels(files: Sequence[_File]) -> None:
+    for file in files:
+        for column in (file.contents.columns[k] for k in file.columns):
+            if column.unit in _titles.DECIBELS:
+                raise InputError(
+                    f"{file.path}: {column} is in dB, so its signs are lost. Export it on a linear scale, "
+                    "or choose the channels (channels, or --channels): it may be among them if it is a level."
+                )
 
 
 @contextmanager
@@ -169,11 +231,14 @@ def _naming(path: Path) -> Iterator[None]:
 def _check_same_times(first: _File, other: _File, length: int) -> None:
     a, b = first.axis, other.axis
     if a.own is None and b.own is None:
-        apart = max(abs(a.start - b.start), abs(a.start - b.start + length / a.rate - length / b.rate))
+        offsets = a.start - b.start + np.array([0, length / a.rate - length / b.rate])
     else:
-        apart = np.abs(a.times(0, length) - b.times(0, length)).max()
+        offsets = a.times(0, length) - b.times(0, length)
+    apart = np.abs(offsets + (a.origin - b.origin)).max()
     if apart * a.rate > 0.01:
-        first_axis, other_axis = (f"{quantities.show(x.rate, 'Hz', 6)} from {x.start:g} s" for x in (a, b))
+        first_axis, other_axis = (
+            f"{quantities.show(x.rate, 'Hz', 6)} from {x.origin + x.start:.14g} s" for x in (a, b)
+        )
         raise InputError(
             f"{first.path} ({first_axis}) and {other.path} ({other_axis}) are not sampled at the same times. "
             "Give files of one capture, or resample them."
@@ -182,7 +247,7 @@ def _check_same_times(first: _File, other: _File, length: int) -> None:
 
 def _names(files: Sequence[_File]) -> list[str]:
     """The files' own names, ch1, ch2... where they have none, and numbered where they repeat."""
-    own = [file.contents.names[column] for file in files for column in file.columns]
+    own = [file.contents.columns[column].name for file in files for column in file.columns]
     names = [name or f"ch{k}" for k, name in enumerate(own, 1)]
     uses = Counter(name.casefold() for name in names)
     return [f"{name} #{k}" if uses[name.casefold()] > 1 else name for k, name in enumerate(names, 1)]
@@ -194,9 +259,10 @@ def _choose(channels: Sequence[int | str], names: list[str]) -> list[int]:
     listing = ", ".join(names[:20]) + ", ..." * (len(names) > 20)
     remedy = f"Give numbers from 1 to {len(names)}, or names: {listing}."
     chosen = []
-    for channel in [channels] if isinstance(channels, str | int) else channels:
+    for channel in channels:
         known = numbered if isinstance(channel, Integral) else named
-        if (key := str(channel).strip().casefold()) not in known:
+        key = str(channel).strip().casefold()
+        if key not in known and (key := _titles.split_title(key)[0]) not in known:
             raise InputError(f"The recording has no channel {channel!r}. {remedy}")
         chosen.append(known[key])
     if not chosen:

@@ -1,9 +1,7 @@
-"""What the title of a column says: its name, its unit, and whether it is time."""
+"""What the title of a column says: its name, its unit, and whether it is time, a count or a signal."""
 
 import re
 import unicodedata
-
-from analogbss.errors import InputError
 
 # µ is the one prefix outside ASCII, so it is the one that a Windows code page turns into U+FFFD.
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e-3, "milli": 1e-3, "n": 1e-9, "nano": 1e-9, "p": 1e-12, "pico": 1e-12}
@@ -14,34 +12,58 @@ def _prefixed(*words: str) -> dict[str, float]:
     return {prefix + word: factor for prefix, factor in _PREFIXES.items() for word in words}
 
 
-SECONDS = _prefixed("s", "sec", "secs", "second", "seconds")
-SECONDS |= dict.fromkeys(["min", "minute", "minutes"], 60.0) | dict.fromkeys(["h", "hour", "hours"], 3600.0)
+SECONDS = _prefixed("s", "sec", "secs", "second", "seconds") | {"millis": 1e-3, "micros": 1e-6, "nanos": 1e-9}
+SECONDS |= dict.fromkeys(["min", "mins", "minute", "minutes"], 60.0)
+SECONDS |= dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600.0) | dict.fromkeys(["d", "day", "days"], 86400.0)
 VOLTS_OR_AMPERES = _prefixed("v", "volt", "volts", "a", "amp", "amps", "ampere")
 COUNTS = {"sequence", "sample", "samples", "index", "point", "points"}
+DECIBELS = {"db", "dbfs", "dbv", "dbu", "dbm"}
+CLOCK = "clock"  # The unit of a column such as 10:11:12.5, once it is turned into seconds.
 
-_TIME = r"time|times|zeit|temps|tiempo|tempo|tijd"
-_TIME_NAME = re.compile(rf"(?:(?:elapsed|relative|sample)[ _]?)?(?:{_TIME})(?:[ _]?stamp)?")
-_FIRST_COLUMN_TIME_NAME = re.compile(rf"t|tout|x-axis|(?:.*[ _])?(?:{_TIME})(?:[ _].*)?")
-_INDEX_NAME = re.compile(r"|#|[iknx]|n[or]\.?|id|idx|row|unnamed: 0|(?:index|sample|point|sequence).*")
+_TIME = r"time|times|zeit|temps|tiempo|tempo|tijd|tid|czas|время|时间|時間"
+_TIME_NAME = re.compile(
+    rf"(?:(?:elapsed|relative|sample|unix|system|date) ?)?(?:{_TIME})(?: ?stamps?)?|x value|year|month|date"
+    r"|(?:milli|micro|nano)s|(?:milli|micro|nano|[mun])?sec(?:ond)?s?"
+)
+_TIME_HINT = re.compile(
+    rf"t|ts|tt|tout|x axis|.*(?:\b(?:{_TIME}|elapsed|uptime|runtime|epoch|clock|ticks?|utc|millis|micros)\b|stamp).*"
+)
+_COUNT_NAME = re.compile(
+    r"|#|[iknx]|unnamed: 0|.*\b(?:n[or]|num|number|id|idx|row|line|cnt|scan|rec|record|frame|packet|n?seq)\b.*"
+    r"|.*(?:index|sample|point|sequence|count).*"
+)
+_SIGNAL_NAME = re.compile(
+    r"(?:ch|chan|channel|ai|adc|v? ?(?:in|out)(?:put)?|signal|ramp|[a-wyz]|x(?=\d))(?: ?\d+| [a-z])?"
+)
 _PROBE = re.compile(r"[vi][a-z]?\(.*\)", re.IGNORECASE)  # V(a) is a node's voltage, not V in amperes.
-_BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]")
+_BRACKETED = re.compile(r"(.*?)[\s_]*[(\[{<]([^()\[\]]*)[)\]}>]")
 _SUFFIXED = re.compile(r"(.+?)(?: in |\s*[/_, -]\s*|(?<=[a-z])(?=[A-Z]))([^/_, -]+)")
+_PREFIXED_SECONDS = re.compile(r"((?i:milli|micro|nano)|(?<![a-z])[mMuUμnN](?=S))[ _-]?[Ss](?=ec|(?![a-z]))")
+_PREFIXED_SUFFIX = re.compile(r".*[/_, -]([kmuμ\ufffdnp][VA]|[muμ]v|dB)")
 
 
 def split_title(title: str) -> tuple[str, str]:
     """`Time (ms)` as ("Time", "ms"). The unit is in lower case, and "" if there is none."""
     title = " ".join(title[:200].split())
-    if _PROBE.fullmatch(title):
+    if is_probe(title):
         return title, ""
-    if match := _BRACKETED.fullmatch(title):
+    plain = unicodedata.normalize("NFKC", title)  # Full-width brackets, and both signs for micro, become the usual.
+    if match := _BRACKETED.fullmatch(plain):
         name, unit = match[1], unit_of(match[2])
-        if is_unit(unit) or not name or is_time(name, "", first=True):
+        if is_unit(unit) or not name or is_time(name, "") or (hints_at_time(name, "") and len(name) > 1):
             return name, unit
-    elif match := _SUFFIXED.fullmatch(title):
-        name, unit = match[1], unit_of(match[2])
-        if unit in SECONDS and is_time(name, "", first=True):
-            return name, unit
+    elif (
+        (match := _SUFFIXED.fullmatch(_joined(plain))) and unit_of(match[2]) in SECONDS and hints_at_time(match[1], "")
+    ):
+        return match[1], unit_of(match[2])
+    elif match := _PREFIXED_SUFFIX.fullmatch(plain):
+        return title, unit_of(match[1])
     return title, ""
+
+
+def _joined(title: str) -> str:
+    """`milliSec` and `mS` are one word each, and do not end in the unit `Sec` or `S`."""
+    return _PREFIXED_SECONDS.sub(r"\1s", title)
 
 
 def unit_of(text: str) -> str:
@@ -49,24 +71,45 @@ def unit_of(text: str) -> str:
 
 
 def is_unit(unit: str) -> bool:
-    return unit in SECONDS or unit in VOLTS_OR_AMPERES or unit in COUNTS
+    return unit in SECONDS or unit in VOLTS_OR_AMPERES or unit in COUNTS or unit in DECIBELS
 
 
-def is_time(name: str, unit: str, first: bool) -> bool:
-    """A `T` or an `(ms)` further to the right is more likely a temperature or a measured delay."""
-    name = name.lower()
-    if unit in COUNTS:
+def words_of(name: str) -> str:
+    """`hostTime_2` as "host time 2"."""
+    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|[_.:/()-](?! )", " ", _joined(name)).lower().split())
+
+
+def is_time(name: str, unit: str) -> bool:
+    """The title alone makes it time, whatever the column holds."""
+    return unit == CLOCK or (unit not in COUNTS and bool(_TIME_NAME.fullmatch(words_of(name))))
+
+
+def hints_at_time(name: str, unit: str) -> bool:
+    """`T` may be a temperature, and `(ms)` a measured delay, so the column's values must bear it out."""
+    if unit in COUNTS or unit in VOLTS_OR_AMPERES:
         return False
-    hinted = unit in SECONDS or (len(name) > 1 and name in SECONDS) or _FIRST_COLUMN_TIME_NAME.fullmatch(name)
-    return bool(_TIME_NAME.fullmatch(name) or (first and hinted))
+    return is_time(name, unit) or bool(time_unit_in(name, unit)) or bool(_TIME_HINT.fullmatch(words_of(name)))
 
 
-def seconds_in(name: str, unit: str) -> float:
-    """The length of the unit of a column of times, whose name may be the unit itself."""
-    if unit and unit not in SECONDS:
-        raise InputError(f"the unit of time, {unit!r}, is unknown. Write s, ms, us, ns, min or h.")
-    return SECONDS.get(unit or name.lower(), 1.0)
+def time_unit_in(name: str, unit: str) -> str:
+    """The unit of time in a title, whose name may be the unit itself, or hold it, as `arduino_millis` does."""
+    if unit:
+        return unit if unit in SECONDS else ""
+    return next((word for word in words_of(name).split()[::-1] if len(word) > 1 and word in SECONDS), "")
 
 
-def may_be_index(name: str, unit: str) -> bool:
-    return unit in COUNTS or bool(_INDEX_NAME.fullmatch(name.lower()))
+def hints_at_count(name: str) -> bool:
+    return bool(_COUNT_NAME.fullmatch(words_of(name)))
+
+
+def is_probe(name: str) -> bool:
+    return bool(_PROBE.fullmatch(name))
+
+
+def is_measured(name: str, unit: str) -> bool:
+    """The title gives it volts or amperes, so it is a signal even if it runs like a clock."""
+    return unit in VOLTS_OR_AMPERES or is_probe(name)
+
+
+def hints_at_signal(name: str) -> bool:
+    return bool(_SIGNAL_NAME.fullmatch(words_of(name)))

@@ -1,4 +1,4 @@
-"""SPICE raw files as ngspice and LTspice write them: one or more plots, each a header and its points."""
+"""SPICE raw files as ngspice, LTspice, QSPICE and Xyce write them: one or more plots, each a header and its points."""
 
 import io
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from analogbss.errors import InputError
-from analogbss.signals.recording._contents import MOST_COLUMNS, Contents, check_size
+from analogbss.signals.recording._contents import MOST_COLUMNS, Contents, check_size, numbered
 
 _LONGEST_LINE = 2**16
 _MOST_HEADER_LINES = 10**5
@@ -113,7 +113,8 @@ def read_raw(path: Path) -> Contents:
     if "stepped" in header.flags and restarts.size:
         first = int(restarts[-1])
         notes.append(last_run_note(restarts.size + 1))
-    return Contents(rows[first:], header.names, notes=tuple(notes), place=lambda k: f"point {first + k}")
+    columns = numbered(header.names, ["s"])
+    return Contents(rows[first:], columns, notes=tuple(notes), place=lambda k: f"point {first + k}")
 
 
 def last_run_note(runs: int) -> str:
@@ -198,7 +199,7 @@ def _is_float(word: str) -> bool:
 
 
 def _not_raw(cause: str) -> InputError:
-    return InputError(f"this is no raw file of ngspice or LTspice: {cause}. Export the waveforms as text.")
+    return InputError(f"this is no raw file of a SPICE simulator: {cause}. Export the waveforms as text.")
 
 
 def _cut_off(point: int, header: Header) -> InputError:

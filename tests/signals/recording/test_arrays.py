@@ -59,7 +59,7 @@ def test_mat(tmp_path, variables):
 
 @pytest.mark.parametrize(
     ("variables", "cause"),
-    [({"x": X}, "Give the sample rate"), ({"s": {"x": X}}, "structs"), ({"x": X, "fs": 0}, "rate is 0")],
+    [({"x": X}, "Give the sample rate"), ({"s": "text"}, "no array"), ({"x": X, "fs": 0}, "rate is 0")],
 )
 def test_mat_refusals(tmp_path, variables, cause):
     savemat(tmp_path / "a.mat", variables)

@@ -38,7 +38,7 @@ def test_one_lost_sample_is_a_gap(table, lost):
 
 
 def test_uneven_times_are_kept(table):
-    t = np.arange(200) + np.random.default_rng(0).uniform(-0.1, 0.1, 200)
+    t = (np.arange(200) + np.random.default_rng(0).uniform(-0.1, 0.1, 200)) / 10
     recording = read(table(t))
     assert not recording.uniform
     assert_array_equal(recording.t, t)

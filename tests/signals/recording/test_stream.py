@@ -97,7 +97,7 @@ def test_tables_side_by_side(saved):
     first = saved("time,v\n0,1\n1,2\n", "a.csv")
     assert read([first, saved("time,V\n0,3\n1,4\n")]).names == ("v #1", "V #2")
     with pytest.raises(InputError, match="not sampled at the same times"):
-        read([first, saved("time,v\n0.5,3\n1.5,4\n")])
+        read([first, saved("time (s),v\n0.5,3\n1.5,4\n")])
 
 
 def test_choosing_channels(saved):
@@ -129,5 +129,6 @@ def test_size_limits(saved, sound, monkeypatch):
 
 
 def test_importing_loads_no_heavy_library():
-    code = "import sys, analogbss.signals.recording; sys.exit(bool({'scipy', 'soundfile'} & {*sys.modules}))"
+    libraries = {"scipy", "soundfile", "edfio", "nptdms", "pymatreader", "h5py", "python_calamine"}
+    code = f"import sys, analogbss.signals.recording; sys.exit(bool({libraries} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,0 +1,97 @@
+"""Settings that a file states in words, such as `Sample Rate = 250 Hz`: in a header, or as variables."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+
+from analogbss.errors import InputError
+from analogbss.signals.recording._contents import Stated
+from analogbss.signals.recording._steps import roundest
+from analogbss.signals.recording._titles import SECONDS, VOLTS_OR_AMPERES, unit_of, words_of
+
+# A name, perhaps a unit in brackets, a number that is no part of a date or a fraction, and perhaps a unit,
+# which may stand in the next cell.
+_SETTING = re.compile(
+    r"(?P<name>[^\W\d][\w .-]{0,60}?) *(?:[(\[](?P<before>[^()\[\]]{1,12})[)\]])?[\"']?"
+    r"(?P<gap>[\s:=,;|][\s:=,;|\"']{0,40})"
+    r"(?P<number>[+-]?(?:\d+\.?\d*|\.\d+)(?:,\d+)?(?:[eE][+-]?\d+)?)(?![\d/:-]|\.\d| \d{3}\b)"
+    r"(?= ?[(\[]?(?P<after>[^\W\d_][\w/]*)|[ \t,;\"]{1,4}(?P<next>(?i:[kmunμg]?(?:hz|s|sec|sa?/s)))\b|)"
+)
+_PER_SAMPLE = re.compile(r"(?<![\d,.])([\d.]+ *\w+) */ *sample\b", re.IGNORECASE)
+_RATE = re.compile(
+    r"(?:.* )?(?:(?:sampl(?:e|es|ing)|scan|acquisition) ?(?:rate|freq|frequency)|s ?rate|sfreq"
+    r"|abtastrate|abtastfrequenz|samples per sec(?:ond)?)(?: hz)?|(?:data )?rate(?: hz)?|f ?s(?: hz)?|sr|sps"
+)
+_STEP = re.compile(
+    r"(?:.* )?(?:sampl(?:e|ing) ?(?:interval|period|time|step)|delta ?[tx]|h ?resolution"
+    r"|(?:time|wf|[txh]) ?(?:interval|increment|incr?|step|delta))|interval|increment|d ?t|ts"
+)
+_START = re.compile(r"(?:[tx] ?)?start|[tx] ?0|x ?(?:org|origin|zero)|h ?offset|wf start offset")
+_HERTZ = re.compile(r"([kKMG]?)(?i:hz|sa?/s(?:ec)?|sps|samples(?:/s(?:ec(?:ond)?)?)?|)")
+_UNIT = re.compile(
+    r"(?P<name>[\w ]{0,30}?)units?(?:[ _]?(?:label|string))?[\"']?[\s:=,;|]+(?P<units>.*)", re.IGNORECASE
+)
+_OF_TIME = re.compile(r"(?:time|horizontal|[txh])\b")
+_IN_DECIBELS = re.compile(r"\b(?:values|samples|data|units?)\b[^\d\n]{0,12}\bdB|\bdB(?:FS)? scale", re.IGNORECASE)
+
+
+def stated_in(lines: Iterable[str]) -> tuple[Stated, list[str]]:
+    """What the lines state, and notes. A setting that is stated twice, in two ways, is not used."""
+    lines = [unicodedata.normalize("NFKC", line[:2000]).strip('#%/;* \t\n"') for line in lines]
+    for line in lines:
+        if _IN_DECIBELS.search(line):
+            raise InputError(
+                f"its header, {line!r:.80}, says that the values are in dB, so their signs are lost. "
+                "Export them on a linear scale."
+            )
+    time_unit, unit = _units(lines)
+    rates, starts = [], []
+    for name, number, own in _settings(lines):
+        seconds = SECONDS.get(unit_of(own) or time_unit)
+        if _RATE.fullmatch(name) and (hertz := _HERTZ.fullmatch(own)):
+            rates.append(number * {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}[hertz[1].lower()])
+        elif _STEP.fullmatch(name) and number > 0 and (seconds or (not own and number < 1)):
+            rates.append(roundest(1 / (number * (seconds or 1)), 6e-8))  # It may have been a float32.
+        elif _START.fullmatch(name) and abs(number) < 1e6:
+            starts.append(number * (seconds or 1))
+
+    notes = [f"Its stated sample rate is {rate:g} Hz, which is not used." for rate in rates if not 1e-30 < rate < 1e30]
+    rates = [rate for rate in rates if 1e-30 < rate < 1e30]
+    if rates and not math.isclose(min(rates), max(rates), rel_tol=0.01):
+        notes.append(f"It states sample rates of both {min(rates):g} Hz and {max(rates):g} Hz, so neither is used.")
+        rates = []
+    rate = min(rates, key=lambda rate: len(repr(rate)), default=None)  # A printed step is the more often rounded.
+    return Stated(rate, starts[0] if starts else 0.0, time_unit, unit), notes
+
+
+def _settings(lines: list[str]) -> Iterator[tuple[str, float, str]]:
+    """The name, number and unit of each."""
+    for line in lines:
+        for match in _SETTING.finditer(_PER_SAMPLE.sub(r"; interval = \1;", line)):
+            digits, unit = match["number"], match["before"] or match["after"] or match["next"] or ""
+            if "," in match["gap"]:
+                digits = digits.partition(",")[0]
+            elif re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits) or {".", ","} <= set(digits):
+                continue  # 44,100 is one of two numbers.
+            name, _, last = (words := words_of(match["name"])).rpartition(" ")
+            if not unit and last in SECONDS and _STEP.fullmatch(name):
+                words, unit = name, last
+            if abs(number := float(digits.replace(",", "."))) < 1e30 and not 0 < abs(number) < 1e-30:
+                yield words, number, unit
+
+
+def _units(lines: list[str]) -> tuple[str, str]:
+    """That of time, and that of the channels if they all have the same."""
+    of_time, of_channels = set(), set()
+    for match in filter(None, map(_UNIT.fullmatch, lines)):
+        units = {unit_of(cell) for cell in re.findall(r"[^\s,;|\"']+", match["units"])}
+        if _OF_TIME.match(words_of(match["name"])):
+            of_time |= units
+        else:
+            of_channels |= units - set(SECONDS)
+    return _only(of_time, SECONDS), _only(of_channels, VOLTS_OR_AMPERES)
+
+
+def _only(units: set[str], known: dict[str, float]) -> str:
+    return min(units) if len(units) == 1 and min(units) in known else ""

@@ -1,7 +1,9 @@
 """What every table of a design file shares: immutability, quantities, and errors that name the key."""
 
 import difflib
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -150,6 +152,17 @@ def _describe(fault: Mapping[str, Any]) -> str:
     return f"{key}: {problem}" if key else problem
 
 
+def _toml_remedy(text: str, error: Exception) -> str:
+    """Text that is pasted from a page or a word processor brings characters that look like plain ones."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if found == "`":
+            return "Remove the lines of backticks, which belong to the page that it was copied from."
+        if not found.isascii() and not found.isalnum():
+            return f"The character there is a {unicodedata.name(found, 'symbol').lower()}. Type a plain one instead."
+    return 'Words and values with units need quotes, as in step = "10us".'
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         with path.open(encoding="utf-8-sig") as file:
@@ -162,6 +175,4 @@ def read_toml(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(
-            f'{path} is not valid TOML: {error}. Words and values with units need quotes, as in step = "10us".'
-        ) from None
+        raise InputError(f"{path} is not valid TOML: {error}. {_toml_remedy(text, error)}") from None

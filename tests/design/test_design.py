@@ -81,6 +81,16 @@ def test_paths_count_from_the_design_file(tmp_path):
     np.testing.assert_array_equal(design.stimulus.inputs([0.5]), [[4, 6]])
 
 
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [('duration =\xa0"1s"', "no-break space"), ("duration = “1s”", "quotation mark"), ("```toml", "backticks")],
+)
+def test_a_pasted_character_is_named(tmp_path, line, cause):
+    (tmp_path / "d.toml").write_text(line + "\n", encoding="utf-8")
+    with pytest.raises(ab.InputError, match=cause):
+        ab.load(tmp_path / "d.toml")
+
+
 def test_a_design_cannot_be_changed_in_place():
     with pytest.raises(ValueError, match="frozen"):
         tones().network.rate = 3

@@ -19,6 +19,7 @@ _GIVE_RATE = f"Give the sample rate ({RATE_OPTION})"
 _NO_TIME = f'time="{NO_TIME}", or --time {NO_TIME}'
 _SAME_RATE = 0.01
 _NEAR_RATE = 0.1  # A loop that waits between samples runs a little under its nominal rate.
+_LONGEST_PLAIN_STEP = 0.11  # Under 10 samples a second, the steps are as likely to be milliseconds.
 _ROLE_NOTES = {
     Role.TIME: "holds times, and is not a channel",
     Role.COUNT: "counts the samples, and is not a channel",
@@ -101,7 +102,7 @@ def _named_time(contents: Contents, time: str) -> int | None:
 def _find_time(contents: Contents, roles: list[Role], given: Given) -> int | None:
     titled, rising = ([k for k, role in enumerate(roles) if role == wanted] for wanted in (Role.TIME, Role.RISING))
     if titled:
-        best = min(titled, key=lambda k: _doubt_about(contents, k, given))
+        best = min(titled, key=lambda k: _doubt_about(contents, k, given, first=k == titled[0]))
         _refuse_second_time(contents, best, titled)
         return best
 
@@ -116,6 +117,8 @@ def _find_time(contents: Contents, roles: list[Role], given: Given) -> int | Non
                 f"{_time_is(contents, 0)}. If it is a signal, give {_NO_TIME}."
             )
         return None
+    if given.unit and roles[0] == Role.COUNT and not columns[0].name:
+        return 0
     if rising and (given.unit or (set(roles[: rising[0]]) <= {Role.COUNT} and not columns[rising[0]].name)):
         return rising[0]
     if rising:
@@ -123,15 +126,15 @@ def _find_time(contents: Contents, roles: list[Role], given: Given) -> int | Non
             f"no column is titled as time. {_GIVE_RATE}, or if {columns[rising[0]]} is time, "
             f"give {_time_is(contents, rising[0])}."
         )
-    bare = not any(column.name for column in columns)
-    return 0 if roles[0] == Role.COUNT and bare and _steps.rises(contents.column(0)) else None
+    return 0 if roles[0] == Role.COUNT and _is_series(contents) else None
 
 
-def _doubt_about(contents: Contents, k: int, given: Given) -> tuple[bool, ...]:
-    """Sorts the columns of times, the most trustworthy first. One that is out of order is not passed over."""
+def _doubt_about(contents: Contents, k: int, given: Given, first: bool) -> tuple[bool, ...]:
+    """Sorts the columns of times, the most trustworthy first. Disorder in the first is refused, not passed over."""
     values, stamp = contents.column(k), _is_stamp(contents, k)
     unsure = not _unit(contents, k, replace(given, rate=None))
-    return not np.ptp(values), stamp and _steps.in_bursts(values), unsure and not given.rate, stamp
+    disordered = not first and bool((np.diff(values) < 0).any())
+    return disordered, not np.ptp(values), stamp and _steps.in_bursts(values), unsure and not given.rate, stamp
 
 
 def _refuse_second_time(contents: Contents, time: int, titled: list[int]) -> None:
@@ -156,7 +159,7 @@ def _repeats(contents: Contents, k: int, time: int) -> bool:
 def _is_timer(contents: Contents, k: int, rate: float) -> bool:
     """Whether a column that rises, beside the time axis, keeps step with it or counts the ticks of some clock."""
     values = contents.column(k)
-    ticks = _steps.rises(values) and _steps.is_steady(values) and not (values % 1).any()
+    ticks = _steps.rises(values) and _steps.is_steady(values) and _steps.is_whole(values)
     return not _titles.hints_at_signal(contents.columns[k].name) and bool(ticks or unit_at(rate, values, _NEAR_RATE))
 
 
@@ -177,14 +180,25 @@ def _unit(contents: Contents, k: int, given: Given) -> str:
     implied = [epoch_unit(values), *(unit_at(rate, values, _NEAR_RATE) for rate in rates), contents.stated.time_unit]
     if unit := next(filter(None, implied), ""):
         return unit
-    # Steps of 2 are more often milliseconds than seconds, and a spreadsheet's dates are days, in tiny steps.
-    whole = not (values % 1 > 0).any()
+    return "s" if not column.unit and _is_plainly_seconds(contents, values) else ""
+
+
+def _is_plainly_seconds(contents: Contents, values: np.ndarray) -> bool:
+    if any(_titles.is_probe(column.name) for column in contents.columns):  # SPICE has no other unit of time.
+        return True
     step = _steps.typical_step(values[np.isfinite(values)])
-    fractions = not whole and step < 0.99 and not (step > 0 and abs(values[0]) > 1e9 * step)
-    # A computed series, or a few rows typed by hand, has no unit: each step is 1.
-    abstract = not column.name or len(values) < _steps.FEWEST_TO_JUDGE
-    series = abstract and values[0] in (0, 1) and (np.diff(values) == 1).all()
-    return "s" if not column.unit and (fractions or series) else ""
+    if len(values) < _steps.FEWEST_TO_JUDGE:  # Typed by hand, and not logged.
+        return not step > 1 and not (values[0] > 1 and _steps.is_whole(values))
+    if _is_series(contents):
+        return True
+    # A spreadsheet's dates are days, so they take tiny steps from a large number.
+    return step < _LONGEST_PLAIN_STEP and not _steps.is_whole(values) and not 0 < 1e9 * step < abs(values[0])
+
+
+def _is_series(contents: Contents) -> bool:
+    """Two bare columns, of which the first is 0, 1, 2 and so on: the usual form of a computed series."""
+    first, bare = contents.column(0), [column.name for column in contents.columns] == ["", ""]
+    return bare and first[0] in (0, 1) and bool((np.diff(first) == 1).all())
 
 
 def _describe_guess(contents: Contents, k: int, given: Given) -> str:
@@ -224,10 +238,10 @@ def _last_run(contents: Contents, time: int, roles: list[Role]) -> Contents:
 def _by_column(contents: Contents, time: int, given: Given) -> tuple[Contents, Axis]:
     column, values, stamp = contents.columns[time], contents.column(time), _is_stamp(contents, time)
     rate = given.rate or contents.stated.rate
-    if not (usable := np.abs(values) < 1e30).all() and not (stamp and rate):
+    if not (usable := np.abs(values) < 1e30).all():
         row = int(np.argmin(usable))
-        found = "NaN" if np.isnan(values[row]) else values[row]
-        raise InputError(f"the time is {found} at {contents.place(row)}. Correct it.")
+        found = "unreadable" if column.unit == _titles.CLOCK else "NaN" if np.isnan(values[row]) else values[row]
+        raise InputError(f"the time is {found} at {contents.place(row)}. Correct it, or remove the row.")
     if not (unit := _unit(contents, time, given)):
         if rate:
             note = f"{_sentence(column)} holds times of no known unit, so the rate of {show(rate, 'Hz', 6)} is used."
@@ -249,7 +263,7 @@ def _by_column(contents: Contents, time: int, given: Given) -> tuple[Contents, A
         contents = contents.noting(f"{_sentence(column)} is the time of a clock, and is counted from the first sample.")
     if stamp and rate and (given.time is None or _steps.in_bursts(t)) and not _keeps_to(rate, t):
         note = f"The stamps do not keep to the sample rate of {show(rate, 'Hz', 6)}, which is used in their place."
-        return contents.noting(note + _average(t)), Axis(rate, origin=origin if usable[0] else 0.0)
+        return contents.noting(note + _average(t)), Axis(rate, origin=origin)
 
     _check_order(contents, t)
     if stamp and _steps.in_bursts(t) and (given.time is None or not np.diff(t).all()):

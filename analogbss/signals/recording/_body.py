@@ -9,7 +9,6 @@ from analogbss.errors import InputError
 from analogbss.signals.recording import _clock
 from analogbss.signals.recording._contents import Column, check_size
 from analogbss.signals.recording._layout import (
-    CLOCK,
     EMPTY,
     NUMBER,
     STEP_MARK,
@@ -70,7 +69,7 @@ class Body:
                 f"the file is cut off in row {numbers[-1]}, whose last number is shorter than those above. "
                 "Remove the row, or end it with a line break if it is whole."
             )
-        if self.log.stamped or CLOCK in self.layout.kinds:
+        if self.log.stamped or self.layout.clock is not None:
             self._add_clocks([written[k] for k in numbers - first])
         self.count += len(values)
         check_size(self.count, len(self.columns))
@@ -78,7 +77,7 @@ class Body:
         self.numbers.append(numbers)
 
     def _add_clocks(self, lines: list[str]) -> None:
-        column = [self.layout.kinds.find(CLOCK)]
+        column = [self.layout.clock or 0]
         for line in lines:
             cell = stamp_of(line) if self.log.stamped else pick(split(line, self.layout.delimiter), column)[0]
             self.clocks.append(_clock.time_of_day(cell))

@@ -24,6 +24,7 @@ _DIGITS = r"(?:\d+(?:[.,]\d*)?|[.,]\d+|\d{1,3}(?:[.,' \xa0\u202f]\d{3})+(?:[.,]\
 _NUMERIC = re.compile(rf"['(]?[+\-−]?(?:{_DIGITS}(?: ?[a-zµμ°%)]{{1,3}})?|nan|inf|infinity|∞)", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?(?:\d{1,3}|[1-9]\d{0,2},\d{3})")
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NV\b|[A-Z/0]+[!?]|#+[,;\t])")
+_PROSE = re.compile(r":$|: -?\d+[.,]\d| \w{4,}\.$")
 _RULE = re.compile(r"[-=*_+|\s]*[-=*_]{3}[-=*_+|\s]*")
 NUMBER, CLOCK, TEXT, EMPTY = "n", "c", "t", " "
 STEP_MARK = "Step Information"
@@ -35,6 +36,7 @@ class Layout:
     decimal_comma: bool
     kinds: str  # NUMBER, CLOCK, TEXT or EMPTY, for each cell of a usual row
     first: int  # the number of lines above the data
+    clock: int | None  # Of the columns such as 10:11:12.5, the one that changes most often.
 
     @property
     def columns(self) -> list[int]:
@@ -74,7 +76,9 @@ def find_layout(head: list[str]) -> Layout:
     table, usual = tables[delimiter], blocks[delimiter][1]
     columns = [k for k, kind in enumerate(usual) if kind == NUMBER]
     if not columns:
-        raise InputError(f"no numbers are found up to row {len(head)}. Save a table with a row for each time.")
+        raise InputError(
+            f"no numbers stand in columns up to row {len(head)}. Save a row for each time, with a column for each channel."
+        )
     check_size(1, len(usual))
 
     first = _first_row(table, kinds[delimiter].index(usual), columns)
@@ -84,7 +88,9 @@ def find_layout(head: list[str]) -> Layout:
         raise InputError(f"{commas[0]!r} is ambiguous. Save decimal points, and no thousands separators.")
     if delimiter == "," and usual == 2 * NUMBER and not any(len(row) == 2 for row in table[:first]):
         _refuse_split_decimals([row for row in table[first:] if len(row) == 2], first)
-    return Layout(delimiter, len(commas) > sum("." in cell for cell in cells), usual, first)
+    clocks = [k for k, kind in enumerate(usual) if kind == CLOCK]
+    clock = max(clocks, key=lambda k: len({cell for row in table[first:] for cell in pick(row, [k])}), default=None)
+    return Layout(delimiter, len(commas) > sum("." in cell for cell in cells), usual, first, clock)
 
 
 def _largest_block(kinds: list[str]) -> tuple[float, str]:
@@ -118,7 +124,9 @@ def _is_damaged_data(cells: list[str]) -> bool:
 def _refuse_split_decimals(rows: list[list[str]], first: int) -> None:
     if all(re.fullmatch(r"[+-]?\d{1,18},\d+(?:[eE][+-]?\d+)?", ",".join(row)) for row in rows):
         counting = all(int(b[0]) - int(a[0]) == 1 for a, b in itertools.pairwise(rows))
-        if not counting:
+        # Decimals of so many whole parts would include some such as 3,05.
+        pairs = len({row[0] for row in rows}) >= 16 and all(re.fullmatch(r"0|[1-9]\d*", row[1]) for row in rows)
+        if not counting and not (pairs and len(rows) >= 100):
             raise InputError(
                 f"row {first + 1}, {','.join(rows[0])!r}, is ambiguous: one number or two? "
                 "Title both columns, or save decimal points."
@@ -133,12 +141,15 @@ def find_titles(head: list[str], layout: Layout) -> tuple[list[str], list[str]]:
     """The name and unit of every cell of a row, from the last rows above the data that can be titles."""
     columns = layout.columns
     rows = [_title_cells(line, layout) for line in head[: layout.first] if not line.startswith(STEP_MARK)]
-    fitting = [k for k, row in enumerate(rows) if _fits(row, columns)]
+    prose = max((k for k, row in enumerate(rows) if any(map(_PROSE.search, pick(row, columns)))), default=-1)
+    fitting = [k for k, row in enumerate(rows) if _fits(row, columns) and (k > prose or _names_time_or_units(row))]
     if not fitting:
         _refuse_misfit_titles(rows, columns)
         return [], []
 
     at = fitting.pop()
+    if len(fitting) > 1 and not rows[at][0] and _are_units(pick(rows[fitting[-1]], columns)):
+        at = fitting.pop()  # A row of remarks follows the titles and the units.
     if fitting and _are_units(pick(rows[at], columns)):
         at = fitting.pop()
     elif kind_of(pick(rows[at], columns)[-1]) == NUMBER:  # Settings, such as `Probe,10,10`, or channels 1, 2.
@@ -170,6 +181,10 @@ def _fits(row: list[str], columns: list[int]) -> bool:
     return all(pick(row, columns[1:] or columns)) or (wide and is_time(title, unit))
 
 
+def _names_time_or_units(row: list[str]) -> bool:
+    return any(unit or is_time(name, unit) for name, unit in map(split_title, row))
+
+
 def _titles_time(row: list[str], columns: list[int]) -> bool:
     return hints_at_time(*split_title(pick(row, columns)[0]))
 
@@ -186,6 +201,7 @@ def _refuse_misfit_titles(rows: list[list[str]], columns: list[int]) -> None:
 
 def _title_cells(line: str, layout: Layout) -> list[str]:
     line = line.lstrip("#%/ ") if is_comment(line) and line[1:2] != layout.delimiter else line
+    line = line if layout.delimiter == ";" else line.removeprefix(";")
     if _RULE.fullmatch(line[:400]):
         return []
     # Some programs put tabs between the numbers, and line the titles up with spaces.
@@ -202,6 +218,6 @@ def _title_cells(line: str, layout: Layout) -> list[str]:
 
 def _are_units(cells: list[str]) -> bool:
     cells = [cell for cell in cells if cell]
-    known = [is_unit(unit_of(cell)) or cell[0] + cell[-1] in ("()", "[]") for cell in cells]
+    known = [is_unit(unit_of(cell)) or cell == "-" or cell[0] + cell[-1] in ("()", "[]") for cell in cells]
     prefixed = any(len(cell) > 1 and unit_of(cell) in VOLTS_OR_AMPERES for cell in cells)  # Unlike A, mV is no name.
     return bool(cells) and (all(known) or prefixed or unit_of(cells[0]) in (*SECONDS, "sequence"))

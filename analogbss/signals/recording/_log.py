@@ -9,9 +9,7 @@ from analogbss.signals.recording._clock import STAMP
 _STAMPED = re.compile(
     rf"(?:(?P<marked>{STAMP}) *-?>|\[(?P<bracketed>{STAMP})\]|(?P<bare>{STAMP}):?(?= +-?[\w.:=]+[,;\t] ?-?\w)) +"
 )
-_LABEL = re.compile(
-    r"[\"'>]?(?<![^\s,;|\"'>])([^\W\d][\w()\[\]]{0,40}(?: \d\d?)?)[\"']? ?[:=] *(?=[+-]?\.?\d[^:]{0,2}(?!:))"
-)
+_LABEL = re.compile(r"[\"'>]?(?<![^\s,;|\"'>])([^\W\d][\w()\[\]]{0,40}(?: \d\d?)?)[\"']? ?[:=] *(?=[+-]?\.?\d)(?!\d+:)")
 _ENCLOSED = re.compile(r"[(\[{<](.*)[)\]}>],?\s*")
 
 

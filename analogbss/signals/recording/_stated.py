@@ -21,7 +21,7 @@ _SETTING = re.compile(
 _PER_SAMPLE = re.compile(r"(?<![\d,.])([\d.]+ *\w+) */ *sample\b", re.IGNORECASE)
 _RATE = re.compile(
     r"(?:.* )?(?:(?:sampl(?:e|es|ing)|scan|acquisition) ?(?:rate|freq|frequency)|s ?rate|sfreq"
-    r"|abtastrate|abtastfrequenz|samples per sec(?:ond)?)(?: hz)?|(?:data )?rate(?: hz)?|f ?s(?: hz)?|sr|sps"
+    r"|abtastrate|abtastfrequenz|samples per sec(?:ond)?)(?: hz)?|(?:data )?rate(?: hz)?|f ?s(?: hz)?|sr|sps|sampling"
 )
 _STEP = re.compile(
     r"(?:.* )?(?:sampl(?:e|ing) ?(?:interval|period|time|step)|delta ?[tx]|h ?resolution"
@@ -62,7 +62,7 @@ def stated_in(lines: Iterable[str]) -> tuple[Stated, list[str]]:
         notes.append(f"It states sample rates of both {min(rates):g} Hz and {max(rates):g} Hz, so neither is used.")
         rates = []
     rate = min(rates, key=lambda rate: len(repr(rate)), default=None)  # A printed step is the more often rounded.
-    return Stated(rate, starts[0] if starts else 0.0, time_unit, unit), notes
+    return Stated(rate, next(filter(None, starts), 0.0), time_unit, unit), notes
 
 
 def _settings(lines: list[str]) -> Iterator[tuple[str, float, str]]:

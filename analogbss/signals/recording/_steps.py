@@ -21,11 +21,17 @@ def is_steady(column: np.ndarray) -> bool:
     return bool((np.diff(column) >= 0).all() and off_line(column) < 0.05 * (column[-1] - column[0]))
 
 
+def is_whole(column: np.ndarray) -> bool:
+    return not any((part % 1 > 0).any() for part in (column[:FEWEST_TO_JUDGE], column))
+
+
 def is_count(column: np.ndarray, titled: bool) -> bool:
     """Whole numbers that fall only to start again. Without a title to say so, nearly all must rise by one."""
+    if not is_whole(column):
+        return False
     steps = np.diff(column[np.isfinite(column)])
     falls = steps[steps < 0]
-    if (column % 1 > 0).any() or (falls > -np.ptp(column) / 2).any() or (steps > 0).sum() <= 2 * len(falls):
+    if (falls > -np.ptp(column) / 2).any() or (steps > 0).sum() <= 2 * len(falls):
         return False
     return titled or bool((steps == 1).mean() > 0.85)
 

@@ -60,8 +60,13 @@ def read_text(file: TextIO) -> Contents:
         body.add(lines)
     rows, numbers = np.concatenate(body.values), np.concatenate(body.numbers)
     kept = [columns[k] for k in layout.columns]
+    if len(kept) > max(16, 2 * len(rows)) and not any(column.name for column in kept):
+        raise InputError(
+            f"it has {len(rows)} rows of {len(kept):,} numbers, as when each channel is saved as a row. "
+            "Save each channel as a column."
+        )
     if body.clocks:
-        own = Column("") if log.stamped else columns[layout.kinds.index(CLOCK)]
+        own = Column("") if log.stamped or layout.clock is None else columns[layout.clock]
         at = sum(column.number < own.number for column in kept)
         rows = np.insert(rows, at, _clock.elapsed(np.array(body.clocks), body.dates), axis=1)
         kept.insert(at, Column(own.name, _titles.CLOCK, own.number))
@@ -77,7 +82,7 @@ def read_text(file: TextIO) -> Contents:
     for k, (kind, cell) in enumerate(itertools.zip_longest(layout.kinds, split(head[layout.first], layout.delimiter))):
         if k in body.sparse:
             notes.append(f"Most rows have no number in {columns[k]}, so it is left out.")
-        elif kind == TEXT:
+        elif kind in (TEXT, CLOCK) and k != layout.clock:
             notes.append(f"There is text in {columns[k]}, such as {cell!r:.40}, so it is left out.")
         elif kind == EMPTY and columns[k].name and not stated.rate:
             notes.append(f"No numbers are in {columns[k]}, so it is left out.")

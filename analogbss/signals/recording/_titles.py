@@ -22,8 +22,8 @@ CLOCK = "clock"  # The unit of a column such as 10:11:12.5, once it is turned in
 
 _TIME = r"time|times|zeit|temps|tiempo|tempo|tijd|tid|czas|время|时间|時間"
 _TIME_NAME = re.compile(
-    rf"(?:(?:elapsed|relative|sample|unix|system|date) ?)?(?:{_TIME})(?: ?stamps?)?|x value|year|month|date"
-    r"|(?:milli|micro|nano)s|(?:milli|micro|nano|[mun])?sec(?:ond)?s?"
+    rf"(?:(?:elapsed|relative|sample|unix|system|date) ?)?(?:{_TIME})(?: ?stamps?)?|x value"
+    r"|date|year|month|day|hours?|minutes?|dt|delta t(?:ime)?|(?:milli|micro|nano)s|(?:milli|micro|nano|[mun])?sec(?:ond)?s?"
 )
 _TIME_HINT = re.compile(
     rf"t|ts|tt|tout|x axis|.*(?:\b(?:{_TIME}|elapsed|uptime|runtime|epoch|clock|ticks?|utc|millis|micros)\b|stamp).*"
@@ -38,6 +38,7 @@ _SIGNAL_NAME = re.compile(
 _PROBE = re.compile(r"[vi][a-z]?\(.*\)", re.IGNORECASE)  # V(a) is a node's voltage, not V in amperes.
 _BRACKETED = re.compile(r"(.*?)[\s_]*[(\[{<]([^()\[\]]*)[)\]}>]")
 _SUFFIXED = re.compile(r"(.+?)(?: in |\s*[/_, -]\s*|(?<=[a-z])(?=[A-Z]))([^/_, -]+)")
+_RUN_TOGETHER = re.compile(r"(?:in |(time|timestamp)(?=[mun]s|sec))(\w+)")  # `in s`, and `timems`
 _PREFIXED_SECONDS = re.compile(r"((?i:milli|micro|nano)|(?<![a-z])[mMuUμnN](?=S))[ _-]?[Ss](?=ec|(?![a-z]))")
 _PREFIXED_SUFFIX = re.compile(r".*[/_, -]([kmuμ\ufffdnp][VA]|[muμ]v|dB)")
 
@@ -48,6 +49,8 @@ def split_title(title: str) -> tuple[str, str]:
     if is_probe(title):
         return title, ""
     plain = unicodedata.normalize("NFKC", title)  # Full-width brackets, and both signs for micro, become the usual.
+    if (match := _RUN_TOGETHER.fullmatch(plain.lower())) and match[2] in SECONDS:
+        return plain[: len(match[1] or "")], match[2]
     if match := _BRACKETED.fullmatch(plain):
         name, unit = match[1], unit_of(match[2])
         if is_unit(unit) or not name or is_time(name, "") or (hints_at_time(name, "") and len(name) > 1):
@@ -67,7 +70,7 @@ def _joined(title: str) -> str:
 
 
 def unit_of(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).strip("()[] ").lower().removeprefix("in ")
+    return unicodedata.normalize("NFKC", text).strip("()[] ").lower().removeprefix("in ").replace(" ", "")
 
 
 def is_unit(unit: str) -> bool:

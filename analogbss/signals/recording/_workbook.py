@@ -22,7 +22,7 @@ def read_workbook(path: Path) -> Contents:
 
     with refusing_damage("Save it again, with no password, or as CSV."):
         workbook = CalamineWorkbook.from_path(str(path))
-        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+        sheets = [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names]
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
         check_size(sheet.height, sheet.width)
         rows = sheet.to_python(skip_empty_area=False)

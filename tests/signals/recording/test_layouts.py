@@ -54,6 +54,7 @@ AT_250_HZ = {
     "clock over midnight": "when;a;b\n" + rows("{clock};{a};{b}", start=MORNING.replace(hour=23, minute=59, second=59, microsecond=900000)),
     "ISO dates": "datetime,a,b\n" + rows("{clock_date:%Y-%m-%dT%H:%M:%S.%f}Z,{a},{b}"),
     "date and time apart": "No.,Date,Time,a,b\n" + rows("{k1},{clock_date:%d/%m/%Y},{clock},{a},{b}"),
+    "a date at midnight, and a time": "Date,Time,a,b\n" + rows("2025-03-04 00:00:00,{clock},{a},{b}"),
     "twelve-hour clock": "Time,a,b\n" + rows("{clock_date:%m/%d/%Y %I:%M:%S.%f %p},{a},{b}"),
     "clock with a decimal comma": "Zeit;a;b\n" + rows("{clock};{a};{b}").replace(".", ","),
     "minutes and seconds": "'Elapsed time','a','b'\n'hh:mm:ss.mmm','mV','mV'\n" + rows("'0:0{t:.3f}',{A},{B}"),
@@ -109,7 +110,14 @@ AT_250_HZ = {
     "micros": "a,b,micros\n" + rows("{a},{b},{us:.0f}"),
     "titles that hold the rate": "Time:250Hz,a,b\n" + rows("{t},{a},{b}"),
     "a row of sample counts": "milliSec\ta\tb\t\n\t120\t120\t\n" + rows("{ms}\t{a}\t{b}\t"),
+    "a unit alone": "in s,a in V,b in mV\n" + rows("{t:.5E},{a},{B}"),
+    "a unit run on": "timems,a,b\n" + rows("{ms},{a},{b}"),
+    "remarks under the units": '"TIMESTAMP","RECORD","a","b"\n"TS","RN","mV","mV"\n"","","Smp","Smp"\n'
+    + rows('"{clock_date}",{k},{A},{B}'),
     # Counts and second times.
+    "a calendar": "year,month,day,hour,minute,second,a,b\n" + rows("2025,3,4,10,11,{t},{a},{b}"),
+    "the step beside time": "time,dt,a,b\n" + rows("{t},0.004,{a},{b}"),
+    "a clock and its milliseconds": "Sampling interval,4ms\nDate,ms,a,b\n" + rows("{clock:.8},{wrap},{a},{b}"),
     "count last": "time,a,b,counter\n" + rows("{t},{a},{b},{wrap}"),
     "count under any title": "time,Paket,a,b\n" + rows("{t},{k},{a},{b}"),
     "count of packets": "time,packet_id,a,b\n" + rows("{t},{packet},{a},{b}"),
@@ -143,6 +151,7 @@ IN_DOUBT = {
     "an unknown title": ("Messpunkt,a,b\n" + rows("{t},{a},{b}"), "--time 1", {"time": "MESSPUNKT"}),
     "an unknown title, last": ("a,b,x\n" + rows("{a},{b},{ms}"), "--time 3", {"time": 3, "time_unit": "ms"}),
     "an x for each": ("v(a) X,v(a) Y,v(b) X,v(b) Y\n" + rows("{t},{a},{t},{b}"), "--time 1", {"time": 1}),
+    "a bare count": (rows("{k} {a} {b}"), "--sample-rate", {"sample_rate": 250}),
     "ticks": ("timestamp,a,b\n" + rows("{ticks},{a},{b}"), "--time-unit", {"sample_rate": 250}),
     "stamps in bursts": ("ts,a,b\n" + rows("{epoch_burst:.6f},{a},{b}"), "bursts.*--sample-rate", {"sample_rate": 250}),
     "a clock in bursts": (rows("{clock_burst} -> {a},{b}"), "bursts.*--sample-rate", {"sample_rate": 250}),
@@ -179,13 +188,31 @@ LINEAR = "Sample Rate: 250 Hz.  Sample values on linear scale.\n"
         (PAGE + "".join(PRINTED) + "\f\n" + PAGE.replace("v(", "i(") + "".join(PRINTED), "one after the other"),
         ("time,a\n" + rows("{t},{a}") + rows("{t},{b}"), "backward at row 122.*side by side"),
         ("time,channel,value\n" + rows("{t},1,{a}\n{t},2,{b}"), "repeats at row 3"),
+        (LINEAR + "\n".join(",".join(map(str, row)) for row in VALUES.T), "each channel is saved as a row"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_layout_that_cannot_be_read_is_named(saved, text, cause):
     with pytest.raises(InputError, match=cause) as refusal:
         read(saved(text))
     assert "remove" not in str(refusal.value).lower()  # That would join two channels.
+
+
+@pytest.mark.parametrize("rate", [500, 1000, 2000, 8000])
+def test_milliseconds_are_never_guessed_to_be_seconds(saved, rate):
+    path = saved("time,a,b\n" + rows("{ms},{a},{b}", rate))
+    with pytest.raises(InputError, match="unit of time"):
+        read(path)
+    assert read(path, time_unit="ms").sample_rate == rate
+
+
+def test_two_bare_columns_of_whole_numbers(saved):
+    codes = np.round(512 + 300 * VALUES).astype(int)
+    assert_allclose(read(saved(rows("{a},{b}", values=codes)), sample_rate=500).values, codes)
+
+
+def test_prose_is_not_taken_for_titles(saved):
+    assert read(saved(LINEAR + "Peak: 0.8 (linear).  RMS: -5.1 dB.\n" + rows("{a}\t{b}"))).names == ("ch1", "ch2")
 
 
 def test_three_whole_numbers_after_an_arrow(saved):

@@ -186,7 +186,7 @@ def _unit(contents: Contents, k: int, given: Given) -> str:
 def _is_plainly_seconds(contents: Contents, values: np.ndarray) -> bool:
     if any(_titles.is_probe(column.name) for column in contents.columns):  # SPICE has no other unit of time.
         return True
-    step = _steps.typical_step(values[np.isfinite(values)])
+    step = _steps.typical_step(values)
     if len(values) < _steps.FEWEST_TO_JUDGE:  # Typed by hand, and not logged.
         return not step > 1 and not (values[0] > 1 and _steps.is_whole(values))
     if _is_series(contents):

@@ -38,7 +38,7 @@ class Body:
 
     def __init__(self, layout: Layout, log: Log, titles: list[Column], header: list[str]) -> None:
         self.layout, self.log, self.titles, self.columns = layout, log, titles, layout.columns
-        self.header = {line.strip() for line in header}
+        self.header = {line.strip() for line in header if _wording(line)}
         self.wordings = set(map(_wording, header)) - {""}
         self.dtype = np.dtype([(str(k), "f8" if c == NUMBER else "U1") for k, c in enumerate(layout.kinds)])
         self.values: list[np.ndarray] = []
@@ -167,7 +167,7 @@ class Body:
 
     def _ends_inside_a_number(self) -> bool:
         """A cut in the last number shows only where the rows above all print theirs to the same length."""
-        if self.recent[-1][-1].isspace() or len(self.recent) < 20:
+        if not self.recent[-1][-1:].strip() or len(self.recent) < 20:
             return False
         mark = "," if self.layout.decimal_comma else "."
         rows = [split(line, self.layout.delimiter) for line in self.recent[-100:]]

@@ -77,7 +77,8 @@ def find_layout(head: list[str]) -> Layout:
     columns = [k for k, kind in enumerate(usual) if kind == NUMBER]
     if not columns:
         raise InputError(
-            f"no numbers stand in columns up to row {len(head)}. Save a row for each time, with a column for each channel."
+            f"no numbers stand in columns up to row {len(head)}. "
+            "Save a row for each time, with a column for each channel."
         )
     check_size(1, len(usual))
 
@@ -157,6 +158,13 @@ def find_titles(head: list[str], layout: Layout) -> tuple[list[str], list[str]]:
     names, units = zip(*map(split_title, rows[at]), strict=True)
     below = next((row for row in rows[at + 1 :] if _are_units(pick(row, columns))), [])
     return list(names), [own or unit_of(cell) for own, cell in itertools.zip_longest(units, below, fillvalue="")]
+
+
+def units_among_settings(head: list[str], layout: Layout) -> dict[int, str]:
+    """From a row such as `Vertical Units,mV,V`, the unit that stands above each column."""
+    rows = (split(line, layout.delimiter) for line in head[: layout.first] if line.strip())
+    cells = ((k, unit_of(cell)) for row in rows if "unit" in row[0].lower() for k, cell in enumerate(row))
+    return {k: unit for k, unit in cells if k in layout.columns and unit in VOLTS_OR_AMPERES}
 
 
 def header_lines(head: list[str], layout: Layout) -> list[str]:

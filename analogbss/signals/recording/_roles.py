@@ -49,7 +49,7 @@ def _role(column: Column, values: np.ndarray, leading: bool, alone: bool) -> Rol
         onward = (steps > 0).sum() > 2 * (steps < 0).sum()
         if steady or (onward and (leading or name == "t" or len(name) > 1)):
             return Role.TIME
-    if epoch_unit(values) and (steady or _steps.rises(values)):
+    if epoch_unit(values) and (np.diff(values) >= 0).all():
         return Role.TIME
     titled = bool(name) and _titles.hints_at_count(name)
     doubtful = titled or not _titles.hints_at_signal(name)

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
-from analogbss.errors import InputError
 from analogbss.signals.recording._contents import Stated
 from analogbss.signals.recording._steps import roundest
 from analogbss.signals.recording._titles import SECONDS, VOLTS_OR_AMPERES, unit_of, words_of
@@ -13,15 +12,17 @@ from analogbss.signals.recording._titles import SECONDS, VOLTS_OR_AMPERES, unit_
 # A name, perhaps a unit in brackets, a number that is no part of a date or a fraction, and perhaps a unit,
 # which may stand in the next cell.
 _SETTING = re.compile(
-    r"(?P<name>[^\W\d][\w .-]{0,60}?) *(?:[(\[](?P<before>[^()\[\]]{1,12})[)\]])?[\"']?"
+    r"(?<!\w)(?P<name>[^\W\d][\w .-]{0,60}?) ?(?:[(\[](?P<before>[^()\[\]]{1,12})[)\]])?[\"']?"
     r"(?P<gap>[\s:=,;|][\s:=,;|\"']{0,40})"
     r"(?P<number>[+-]?(?:\d+\.?\d*|\.\d+)(?:,\d+)?(?:[eE][+-]?\d+)?)(?![\d/:-]|\.\d| \d{3}\b)"
     r"(?= ?[(\[]?(?P<after>[^\W\d_][\w/]*)|[ \t,;\"]{1,4}(?P<next>(?i:[kmunμg]?(?:hz|s|sec|sa?/s)))\b|)"
 )
-_PER_SAMPLE = re.compile(r"(?<![\d,.])([\d.]+ *\w+) */ *sample\b", re.IGNORECASE)
+_PER_SAMPLE = re.compile(r"(?<![\d,.])([\d.]{1,20} ?[^\W\d]{1,12}) ?/ ?sample\b", re.IGNORECASE)
+_PER_SECOND = re.compile(r"(?<![\d,.])([\d.]{1,20} ?[kMG]?)(?i:sps|samples? ?(?:/|per) ?s(?:ec(?:ond)?)?)\b")
 _RATE = re.compile(
     r"(?:.* )?(?:(?:sampl(?:e|es|ing)|scan|acquisition) ?(?:rate|freq|frequency)|s ?rate|sfreq"
-    r"|abtastrate|abtastfrequenz|samples per sec(?:ond)?)(?: hz)?|(?:data )?rate(?: hz)?|f ?s(?: hz)?|sr|sps|sampling"
+    r"|abtastrate|abtastfrequenz|samples per sec(?:ond)?|(?:sampled|recorded) at)(?: hz)?"
+    r"|(?:data )?rate(?: hz)?|f ?s(?: hz)?|sr|sps|sampling"
 )
 _STEP = re.compile(
     r"(?:.* )?(?:sampl(?:e|ing) ?(?:interval|period|time|step)|delta ?[tx]|h ?resolution"
@@ -33,18 +34,11 @@ _UNIT = re.compile(
     r"(?P<name>[\w ]{0,30}?)units?(?:[ _]?(?:label|string))?[\"']?[\s:=,;|]+(?P<units>.*)", re.IGNORECASE
 )
 _OF_TIME = re.compile(r"(?:time|horizontal|[txh])\b")
-_IN_DECIBELS = re.compile(r"\b(?:values|samples|data|units?)\b[^\d\n]{0,12}\bdB|\bdB(?:FS)? scale", re.IGNORECASE)
 
 
 def stated_in(lines: Iterable[str]) -> tuple[Stated, list[str]]:
     """What the lines state, and notes. A setting that is stated twice, in two ways, is not used."""
-    lines = [unicodedata.normalize("NFKC", line[:2000]).strip('#%/;* \t\n"') for line in lines]
-    for line in lines:
-        if _IN_DECIBELS.search(line):
-            raise InputError(
-                f"its header, {line!r:.80}, says that the values are in dB, so their signs are lost. "
-                "Export them on a linear scale."
-            )
+    lines = [re.sub("  +", " ", unicodedata.normalize("NFKC", line[:2000])).strip('#%/;* \t\n"') for line in lines]
     time_unit, unit = _units(lines)
     rates, starts = [], []
     for name, number, own in _settings(lines):
@@ -68,7 +62,8 @@ def stated_in(lines: Iterable[str]) -> tuple[Stated, list[str]]:
 def _settings(lines: list[str]) -> Iterator[tuple[str, float, str]]:
     """The name, number and unit of each."""
     for line in lines:
-        for match in _SETTING.finditer(_PER_SAMPLE.sub(r"; interval = \1;", line)):
+        named = _PER_SECOND.sub(r"; rate = \1Hz;", _PER_SAMPLE.sub(r"; interval = \1;", line))
+        for match in _SETTING.finditer(named):
             digits, unit = match["number"], match["before"] or match["after"] or match["next"] or ""
             if "," in match["gap"]:
                 digits = digits.partition(",")[0]

@@ -23,14 +23,17 @@ from analogbss.signals.recording._layout import (
     header_lines,
     pick,
     split,
+    units_among_settings,
 )
 from analogbss.signals.recording._log import Log, find_log
 from analogbss.signals.recording._stated import stated_in
+from analogbss.signals.recording._steps import FEWEST_TO_JUDGE
 from analogbss.signals.recording.raw import last_run_note
 
 _HEAD_LINES = 1000
 _LONGEST_LINE = 120_000
 _BLOCK = 2**17  # characters
+_IN_DECIBELS = re.compile(r"\b(?:values|samples|data|units?)\b[^\d\n]{0,12}\bdB|\bdB(?:FS)? scale", re.IGNORECASE)
 _INTERLEAVED = re.compile(r"alternate (?:lines|rows)|interleaved", re.IGNORECASE)
 
 
@@ -51,8 +54,7 @@ def read_text(file: TextIO) -> Contents:
     layout = find_layout(head)
     header = header_lines(head, layout)
     stated, notes = stated_in(header)
-    if len(layout.columns) < 3 and (words := _INTERLEAVED.search("".join(header))):
-        raise InputError(f"its header says that the channels take turns ({words[0]!r}). Export them side by side.")
+    _refuse_by_header(header, layout)
     columns = _columns(head, layout, log)
 
     body = Body(layout, log, columns, head[: layout.first])
@@ -60,11 +62,7 @@ def read_text(file: TextIO) -> Contents:
         body.add(lines)
     rows, numbers = np.concatenate(body.values), np.concatenate(body.numbers)
     kept = [columns[k] for k in layout.columns]
-    if len(kept) > max(16, 2 * len(rows)) and not any(column.name for column in kept):
-        raise InputError(
-            f"it has {len(rows)} rows of {len(kept):,} numbers, as when each channel is saved as a row. "
-            "Save each channel as a column."
-        )
+    _refuse_by_shape(rows, numbers, kept)
     if body.clocks:
         own = Column("") if log.stamped or layout.clock is None else columns[layout.clock]
         at = sum(column.number < own.number for column in kept)
@@ -89,6 +87,33 @@ def read_text(file: TextIO) -> Contents:
     return Contents(rows, tuple(kept), stated, tuple(notes), lambda k: f"row {numbers[k]}")
 
 
+def _refuse_by_header(header: list[str], layout: Layout) -> None:
+    for line in header:
+        if _IN_DECIBELS.search(line):
+            raise InputError(
+                f"its header, {line.strip()!r:.80}, says that the values are in dB, so their signs are lost. "
+                "Export them on a linear scale."
+            )
+        if len(layout.columns) < 3 and (words := _INTERLEAVED.search(line)):
+            raise InputError(f"its header says that the channels take turns ({words[0]!r}). Export them side by side.")
+
+
+def _refuse_by_shape(rows: np.ndarray, numbers: np.ndarray, columns: list[Column]) -> None:
+    """Channels that are not side by side, where no words say so. `numbers` are those of the rows in the file."""
+    if len(columns) > max(FEWEST_TO_JUDGE, 2 * len(rows)) and not any(column.name for column in columns):
+        raise InputError(
+            f"it has {len(rows)} rows of {len(columns):,} numbers, as when each channel is saved as a row. "
+            "Save each channel as a column."
+        )
+    starts = np.flatnonzero(np.diff(numbers) > 1) + 1
+    lengths = np.diff([0, *starts, len(rows)])
+    if len(columns) == 1 and starts.size and lengths.min() == lengths.max() >= FEWEST_TO_JUDGE:
+        raise InputError(
+            f"row {numbers[starts[0]]} starts a second block of {lengths[0]:,} samples, as when channels are saved one "
+            "after the other. Save the channels side by side, or each block in a file of its own."
+        )
+
+
 def _columns(head: list[str], layout: Layout, log: Log) -> list[Column]:
     """One for each cell of a row."""
     every = list(range(len(layout.kinds)))
@@ -98,6 +123,10 @@ def _columns(head: list[str], layout: Layout, log: Log) -> list[Column]:
     else:
         names, units = find_titles(head, layout)
         titles = list(zip(pick(names, every), pick(units, every), strict=True))
+    for k, unit in units_among_settings(head, layout).items():
+        name, own = titles[k]
+        if not (own or _titles.hints_at_time(name, "") or _titles.hints_at_count(name)):
+            titles[k] = name, unit
     return [Column(name, unit, number) for number, (name, unit) in enumerate(titles, 1)]
 
 

@@ -23,7 +23,8 @@ CLOCK = "clock"  # The unit of a column such as 10:11:12.5, once it is turned in
 _TIME = r"time|times|zeit|temps|tiempo|tempo|tijd|tid|czas|время|时间|時間"
 _TIME_NAME = re.compile(
     rf"(?:(?:elapsed|relative|sample|unix|system|date) ?)?(?:{_TIME})(?: ?stamps?)?|x value"
-    r"|date|year|month|day|hours?|minutes?|dt|delta t(?:ime)?|(?:milli|micro|nano)s|(?:milli|micro|nano|[mun])?sec(?:ond)?s?"
+    r"|date|year|month|day|hours?|minutes?|dt|delta t(?:ime)?"
+    r"|(?:milli|micro|nano)s|(?:milli|micro|nano|[mun])?sec(?:ond)?s?"
 )
 _TIME_HINT = re.compile(
     rf"t|ts|tt|tout|x axis|.*(?:\b(?:{_TIME}|elapsed|uptime|runtime|epoch|clock|ticks?|utc|millis|micros)\b|stamp).*"

@@ -37,6 +37,8 @@ TABLES = [
     b"X;CH1;Start;Increment;\r\nSequence;Volt;-1e-3;1e-6\r\n0;1,5;\r\n1;2,5;\r\n2;0,5;\r\n",
     b"Length,3,,0.1,5,\nSource,CH1,,0.2,4,\n,,,0.3,6,\n,,,0.4,5,\n",
     b"# t a t b\n0 1 0 2\n0.5 2 0.5 1\nStep Information\n0.7 1 0.7 1\n1 1 1 1\n",
+    b"10:11:12.000 -> a:1,b:5\n10:11:12.002 -> a:7,b:2\n10:11:12.004 -> a:3,b:4\n10:11:12.006 -> a:1,b:0\n",
+    b"% fs = 250 Hz\nUnits,mV,V\nn,a,stamp,date\n0,1.5,1.7e9,2025-03-04 10:11:12\n1,0.5,1.7e9,2025-03-04 10:11:13\n",
 ]
 NUMBERS = "0 1 2 -1 0.5 1,5 1e308 -1e308 1e-320 99999999999999 nan inf ∞ ² ٣"
 TITLES = "time t x (ms) V complex fastaccess"

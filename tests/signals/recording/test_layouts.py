@@ -13,6 +13,7 @@ COUNT = 120
 VALUES = np.column_stack([np.sin(np.arange(COUNT) / 3 + 1), np.cos(np.arange(COUNT) / 7)]).round(4)
 EPOCH = 1_700_000_000
 MORNING = datetime.datetime(2025, 3, 4, 10, 11, 12)
+LATE = datetime.datetime(2025, 3, 4, 23, 59, 59, 900_000)
 
 
 def rows(pattern, rate=250, start=MORNING, values=VALUES):
@@ -51,7 +52,7 @@ AT_250_HZ = {
     "epoch under any title": "a,b,received\n" + rows("{a},{b},{epoch:.3f}"),
     "epoch beside elapsed time": "unix_time,seconds_elapsed,a,b\n" + rows("{epoch_ns},{t},{a},{b}"),
     "clock": "time,a,b\n" + rows("{clock},{a},{b}"),
-    "clock over midnight": "when;a;b\n" + rows("{clock};{a};{b}", start=MORNING.replace(hour=23, minute=59, second=59, microsecond=900000)),
+    "clock over midnight": "when;a;b\n" + rows("{clock};{a};{b}", start=LATE),
     "ISO dates": "datetime,a,b\n" + rows("{clock_date:%Y-%m-%dT%H:%M:%S.%f}Z,{a},{b}"),
     "date and time apart": "No.,Date,Time,a,b\n" + rows("{k1},{clock_date:%d/%m/%Y},{clock},{a},{b}"),
     "a date at midnight, and a time": "Date,Time,a,b\n" + rows("2025-03-04 00:00:00,{clock},{a},{b}"),
@@ -77,6 +78,8 @@ AT_250_HZ = {
     "rate in words": "Sample Rate: 250 Hz.  Sample values on linear scale.\n\n" + rows("{a}\t{b}"),
     "rate and an index": "Sample Rate: 250 Hz.\n\n" + rows("{k1}\t{a}\t{b}"),
     "rate and two indices": "Sample Rate: 250 Hz.\n\n" + rows("{k1}\t{a}\t{k1}\t{b}"),
+    "rate in a sentence": "2 channels, sampled at 250 Hz\n" + rows("{a}\t{b}"),
+    "rate before its words": "ADC at 250 SPS\na,b\n" + PAIR,
     "rate with a prefix": "#Device Name: D2\n#Sample rate: 0.25kHz\n#Samples: 120\n\na,b\n" + PAIR,
     "rate in samples a second": "Record Length,120\nSampling Rate,0.25 kSa/s\na,b\n" + PAIR,
     "rate with its unit first": '"Sample Rate (Hz)","250"\n"a","b"\n' + PAIR,
@@ -90,7 +93,8 @@ AT_250_HZ = {
     "step in ms": "Time interval :,4.00000mS\nindex,a,b\n" + rows("{k1},{a},{b}"),
     "step for each sample": "run.acq\n4 msec/sample\n2 channels\na\tb\n" + rows("{a}\t{b}"),
     "step in the titles": "CH1V,CH2V,t0 = 0.000000e+00, tInc = 4.000000e-03,\n" + rows("{a},{b},,"),
-    "step as a resolution": '"TraceName","a","b"\n"BlockSize",120,120\n"HResolution",4e-3,4e-3\n"HUnit","s","s"\n' + rows(",{a},{b}"),
+    "step as a resolution": '"TraceName","a","b"\n"BlockSize",120,120\n"HResolution",4e-3,4e-3\n"HUnit","s","s"\n'
+    + rows(",{a},{b}"),
     "step under the index": "'sample interval','a','b'\n'0.004 sec','mV','mV'\n" + rows("{k},{A},{B}"),
     "step beside the samples": "Sample Interval,4e-3,," + PAIR.replace("\n", "\n,,,")[:-3],
     "LabVIEW, no time": LABVIEW + "X_Value\ta\tb\tComment\n" + rows("\t{a}\t{b}"),
@@ -104,6 +108,7 @@ AT_250_HZ = {
     # Units.
     "unit of time in the header": "Horizontal Units,ms\nTIME,a,b\n" + rows("{ms},{a},{b}"),
     "unit of the channels in the header": "Vertical Units,mV,mV\nTIME,a,b\n" + rows("{t},{A},{B}"),
+    "a unit for each in the header": "Vertical Units,mV,V\nTIME,a,b\n" + rows("{t},{A},{b}"),
     "full-width brackets": "Time （ms）,a （mV）,b（mV）\n" + rows("{ms},{A},{B}"),
     "units after underscores": "elapsed_us,a_mV,b_mV\n" + rows("{us:.0f},{A},{B}"),
     "unit as a function": "millis(),a,b\n" + rows("{up:.0f},{a},{b}"),
@@ -128,7 +133,7 @@ AT_250_HZ = {
     "a marker now and then": "time,a,b,marker\n" + rows("{t},{a},{b},").replace(",\n", ",7\n", 1),
     # Simulators.
     "pages": "Circuit: rc\nNode    Voltage\n----    -------\na       0\nNo. of Data Rows : 120\n"
-    + PAGE + "".join(PRINTED[:55]) + "\f\n" + PAGE + "".join(PRINTED[55:]) + "\nTotal analysis time (seconds) = 0.001\n",
+    + PAGE + "".join(PRINTED[:55]) + "\f\n" + PAGE + "".join(PRINTED[55:]) + "\nTotal time (seconds) = 0.001\n",
     "runs": "Index       TIME     V(A)     V(B)\n" + rows(XYCE, values=VALUES / 2) + rows(XYCE) + "End of Sweep\n",
 }  # fmt: skip
 
@@ -151,6 +156,7 @@ IN_DOUBT = {
     "an unknown title": ("Messpunkt,a,b\n" + rows("{t},{a},{b}"), "--time 1", {"time": "MESSPUNKT"}),
     "an unknown title, last": ("a,b,x\n" + rows("{a},{b},{ms}"), "--time 3", {"time": 3, "time_unit": "ms"}),
     "an x for each": ("v(a) X,v(a) Y,v(b) X,v(b) Y\n" + rows("{t},{a},{t},{b}"), "--time 1", {"time": 1}),
+    "whole seconds since 1970": (rows("{a},{b},{epoch:.0f}"), "--sample-rate", {"sample_rate": 250}),
     "a bare count": (rows("{k} {a} {b}"), "--sample-rate", {"sample_rate": 250}),
     "ticks": ("timestamp,a,b\n" + rows("{ticks},{a},{b}"), "--time-unit", {"sample_rate": 250}),
     "stamps in bursts": ("ts,a,b\n" + rows("{epoch_burst:.6f},{a},{b}"), "bursts.*--sample-rate", {"sample_rate": 250}),
@@ -189,8 +195,9 @@ LINEAR = "Sample Rate: 250 Hz.  Sample values on linear scale.\n"
         ("time,a\n" + rows("{t},{a}") + rows("{t},{b}"), "backward at row 122.*side by side"),
         ("time,channel,value\n" + rows("{t},1,{a}\n{t},2,{b}"), "repeats at row 3"),
         (LINEAR + "\n".join(",".join(map(str, row)) for row in VALUES.T), "each channel is saved as a row"),
+        (rows("{a}") + "\n" + rows("{b}"), "one after the other"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_layout_that_cannot_be_read_is_named(saved, text, cause):
     with pytest.raises(InputError, match=cause) as refusal:

@@ -143,7 +143,11 @@ def find_titles(head: list[str], layout: Layout) -> tuple[list[str], list[str]]:
     columns = layout.columns
     rows = [_title_cells(line, layout) for line in head[: layout.first] if not line.startswith(STEP_MARK)]
     prose = max((k for k, row in enumerate(rows) if any(map(_PROSE.search, pick(row, columns)))), default=-1)
-    fitting = [k for k, row in enumerate(rows) if _fits(row, columns) and (k > prose or _names_time_or_units(row))]
+    fitting = [
+        k
+        for k, row in enumerate(rows)
+        if _fits(row, columns) and (k > prose or _names_time_or_units(row[: columns[-1] + 1]))
+    ]
     if not fitting:
         _refuse_misfit_titles(rows, columns)
         return [], []

@@ -27,7 +27,6 @@ from analogbss.engines.boards import ideal_board
 from analogbss.engines.sampling import sample_times
 from analogbss.engines.trace import Trace
 from analogbss.errors import SpiceMissingError
-from analogbss.hardware.electrical import electrical_problems
 from analogbss.quantities import percent
 from analogbss.signals.waves import Floats
 
@@ -202,8 +201,6 @@ def check(
                 found.append(_mended("disagreement", message, mend() if pair == "ode-discrete" else _UNTRIED))
     if design.network.own_wiring and "disagreement" not in [finding.kind for finding in found]:
         found += _miswired(traces["ode"], run_engine(driven, "blocks", ideal_board(design.diagram), times, level))
-    broken = electrical_problems(design, [trace for name, trace in runs.items() if name.startswith("blocks")])
-    found += [Finding("electrical", " ".join(broken))] * bool(broken)
     every = {engine: traces.get(engine) for engine in CHECKED} | {"blocks": with_first_to_clip(traces["blocks"], times)}
     clipping = next((run for run in (every["blocks"], assessed.ahead, *runs.values()) if run and run.saturation), None)
     if worst:

@@ -9,11 +9,12 @@ import numpy as np
 
 from analogbss.analysis.assessment import Assessment
 from analogbss.analysis.loop import LoopAnalysis
-from analogbss.analysis.passing import STOPS, Observation
+from analogbss.analysis.passing import ELECTRICAL, STOPS, Observation
 from analogbss.circuit.loop import Loop
 from analogbss.design.design import Design
 from analogbss.engines.boards import ideal_board
 from analogbss.engines.trace import NodeRange, Trace
+from analogbss.hardware.electrical import described
 from analogbss.quantities import percent, show
 
 _MOST_NAMED = 12
@@ -48,6 +49,8 @@ class Diagnosis:
             return self._stop(kind) if not run.completed or ahead is None else f"{why_stopped(ahead)} {self._late}"
         if kind == "saturation":
             return self._saturation() if run.saturation or ahead is None else f"{contacts(ahead)} {self._late}"
+        if kind == ELECTRICAL:
+            return " ".join(described(self.board.breaches))
         if kind == "not-scorable":
             return run.scoring.why_unscorable()
         return self._drift() if kind == "drifting" else self._shortfall()

@@ -97,5 +97,6 @@ def _cause(kind: str, clipping: list[str]) -> str:
     """With a gap for where."""
     if kind == "saturation":
         return f"clips {{}}, at {clipping[0]}"
-    known = {"": "", "drifting": "does not last {}", **{stop: f"stops as {stop} {{}}" for stop in passing.STOPS}}
+    known = {"": "", "drifting": "does not last {}", passing.ELECTRICAL: "breaks an electrical rule {}"}
+    known |= {stop: f"stops as {stop} {{}}" for stop in passing.STOPS}
     return known.get(kind, "misses the spec {}")

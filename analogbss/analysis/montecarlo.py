@@ -25,6 +25,7 @@ from analogbss.engines.blocks.batch import BANK, Arrays, Batch, joined
 from analogbss.engines.blocks.pilot import Stepping
 from analogbss.engines.sampling import sample_times
 from analogbss.errors import InputError
+from analogbss.hardware import electrical
 from analogbss.hardware.scaling import schematic_of
 from analogbss.signals.waves import Floats
 
@@ -246,7 +247,8 @@ def run_trials(batch: Batch, trials: int, pool: WorkerPool) -> MonteCarlo:
         for name, values in later.items() if scouted else ():
             values[scouted] = scouts[name][scouted]
     outcomes = np.array(OUTCOMES, dtype=object)[later["outcome"]]
-    failures = passing.failures(run, Conduct(outcomes, np.any(later["clipped"], axis=1), later["missed"]))
+    conduct = Conduct(outcomes, np.any(later["clipped"], axis=1), later["missed"])
+    failures = passing.failures(run, conduct, electrical.excess(batch, arrays) > 0)
 
     notes = [*design.stimulus.notes, *filter(None, [run.scoring.why_unscorable()])]
     if not batch.schematic.varies and not design.stimulus.random and not batch.schematic.noisy and not design.varied:

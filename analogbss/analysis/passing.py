@@ -1,7 +1,7 @@
 """What it is for a board to pass. `check`, `montecarlo`, `sweep` and `budget` all ask here.
 
 A board passes if its run completes with no node at a rail and meets the spec, and if all that stays so until
-`spec.lasts`. Each array has an entry for each trial.
+`spec.lasts`. Its components must also keep their electrical rules. Each array has an entry for each trial.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -21,7 +21,7 @@ from analogbss.signals.sources import LASTING
 
 Flags = NDArray[np.bool_]
 
-STOPS = ("loop-unstable", "diverged")
+STOPS, ELECTRICAL = ("loop-unstable", "diverged"), "electrical"
 _AT_REST = 0.01  # The share by which the weights' present speed may move an output before `spec.lasts`.
 _FORESIGHT = 10  # Times the run so far. Over longer, what is left of the ripple would pass for a drift.
 
@@ -83,8 +83,11 @@ def meets(design: Design, figures: Figures, trials: int) -> Flags:
         return np.broadcast_to(design.network.meets(figures, design.spec), trials)
 
 
-def failures(run: Observation, later: Conduct | None) -> dict[str, Flags]:
-    """The boards that have each kind of finding. One with none passes. `later` is from `look_ahead`."""
+def failures(run: Observation, later: Conduct | None, breaking: Flags | bool = False) -> dict[str, Flags]:
+    """The boards that have each kind of finding. One with none passes.
+
+    `later` is from `look_ahead`, and `breaking` marks those that break an electrical rule.
+    """
     now, later = run.conduct, later or run.conduct
     stopped = np.where(now.outcomes == "completed", later.outcomes, now.outcomes)
     scorable = not run.scoring.why_unscorable()
@@ -94,6 +97,7 @@ def failures(run: Observation, later: Conduct | None) -> dict[str, Flags]:
         "not-scorable": np.full(len(stopped), not scorable),
         run.scoring.design.network.failure: now.missed,
         "drifting": now.sound & ~later.sound & scorable,
+        ELECTRICAL: np.full(len(stopped), breaking),
     }
 
 

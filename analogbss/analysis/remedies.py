@@ -2,17 +2,17 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from analogbss import progress
-from analogbss.analysis import candidates
+from analogbss.analysis import candidates, electrical_candidates
 from analogbss.analysis.assessment import Assessment, assess
-from analogbss.analysis.candidates import Changes
+from analogbss.analysis.candidates import Changes, Ladder
 from analogbss.analysis.findings import listed
-from analogbss.analysis.passing import STOPS
+from analogbss.analysis.passing import ELECTRICAL, STOPS
 from analogbss.analysis.reference import with_reference
 from analogbss.analysis.simulate import board_of, run_engine
 from analogbss.analysis.worst import search
@@ -44,7 +44,14 @@ class Attempt:
         kinds, run = self.board.kinds, self.board.run
         score = self.design.network.merit(next(iter(run.figures.values()), 0.0))
         shortfall = score if self.design.network.failure in kinds else math.inf
-        return run.completed, "not-scorable" not in kinds, shortfall, -len(kinds)
+        return run.completed, "not-scorable" not in kinds, shortfall, -len(kinds), -len(self.board.breaches)
+
+    def ladders(self, ideal: Trace) -> Iterator[Ladder]:
+        board = self.board
+        if board.breaches and board.run.board:
+            yield from electrical_candidates.ladders(self.design, board.run.board, board.breaches)
+        if board.kinds != [ELECTRICAL]:
+            yield from candidates.ladders(self.design, board, ideal)
 
 
 @dataclass
@@ -65,7 +72,7 @@ class Search:
         best = Attempt({}, self.design, board)
         for _ in range(_MOST_COMBINED):
             start = best
-            for ladder in candidates.ladders(start.design, start.board, ideal):
+            for ladder in start.ladders(ideal):
                 last = start
                 for changes in ladder:
                     if not (attempt := self._attempt(start, changes)):

@@ -13,6 +13,7 @@ from analogbss.circuit.board import Schematic
 from analogbss.design.design import Design
 from analogbss.engines.blocks import OUTCOMES, pilot
 from analogbss.engines.blocks.batch import Arrays, Batch, joined
+from analogbss.hardware import electrical
 from analogbss.signals.waves import Floats
 
 
@@ -33,7 +34,7 @@ class Survey:
 
     def failures(self, points: Floats, found: Arrays) -> dict[str, Flags]:
         """The findings at points that have been `run`. Those that pass so far are carried on towards `spec.lasts`."""
-        now = lasting.observation(self.batch, found)
+        now, breaking = lasting.observation(self.batch, found), self.excess(points, found) > 0
         outcomes, clipped, missed = (each.copy() for each in vars(now.conduct).values())
         pending = np.flatnonzero(passing.passed(passing.failures(now, None)))
         if len(pending) and self.design.lasts > self.design.stimulus.duration:
@@ -41,7 +42,11 @@ class Survey:
             outcomes[pending] = np.array(OUTCOMES, object)[later["outcome"]]
             clipped[pending], missed[pending] = later["clipped"].any(axis=1), later["missed"]
             found["clipped"][pending] = later["clipped"]
-        return passing.failures(now, Conduct(outcomes, clipped, missed))
+        return passing.failures(now, Conduct(outcomes, clipped, missed), breaking)
+
+    def excess(self, points: Floats, found: Arrays) -> Floats:
+        """The volts by which each point passes an electrical limit."""
+        return electrical.excess(self.batch.at(points), found)
 
     def _each(self, run: Callable[..., Arrays], points: Floats) -> Arrays:
         self.runs += len(points)

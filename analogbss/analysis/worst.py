@@ -189,6 +189,8 @@ class _Search:
         # What drifts is likeliest to at the corners, and where the weights still move fastest.
         corners = np.resize(np.flatnonzero((self.shares % 1 == 0).all(axis=1)), 8)
         order = [1, *np.column_stack([by_score[:8], by_room[:8], by_speed[:8], corners]).ravel().tolist()]
+        if (excess := self.survey.excess(points, self.found)).max() > 0:
+            order.insert(0, int(excess.argmax()))
         followed = list(dict.fromkeys([int(by_score[0]), int(by_room[0]), *order]))[:_FOLLOWED]
         failures = self.survey.failures(points[followed], _taken(self.found, followed))
         failing = [followed[flags.argmax()] for flags in failures.values() if flags.any()]

@@ -217,7 +217,9 @@ class Kinds(Table):
 Extra = Literal[
     "trim",
     "trimmer",
+    "link",
     "diode",
+    "transistor",
     "zener-clamp",
     "matched-npn-pair",
     "current-source",

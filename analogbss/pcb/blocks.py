@@ -21,6 +21,7 @@ from analogbss.pcb.cell import (
     UP,
     Cell,
     Place,
+    Swing,
     chip,
     output_figures,
 )
@@ -65,6 +66,7 @@ def input_stage(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
         minus = cell.net("tap")
         cell.resistor("top", minus, out, made.resistors["top"], (10, -4))
         cell.resistor("bottom", GROUND, minus, made.resistors["bottom"], (2, -4))
+    cell.swings[plus] = Swing(out, 1 / max(wanted, 1))
     noise_gain = max(wanted * float(made.errors.gain), 1.0) if wanted > 1 else 1.0
     figures = {"vos": stage.offset / noise_gain, "lag": stage.lag / noise_gain} | output_figures(stage, noise_gain)
     cell.opamp("amp", plus, minus, out, (10, 0), main=True, **figures)
@@ -241,5 +243,6 @@ def modulator(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     )
     cell.resistor("series", a, plus, SWITCHED_RESISTOR, (0, 4))
     cell.switch("switch", plus, GROUND, b, (4, 8), closed=bool(stage.steepness * stage.gains[0] > 0), turn=DOWN)
+    cell.swings[plus] = Swing(a, 1.0)
     figures = {"vos": stage.offset / NOISE_GAIN, "lag": stage.lag / NOISE_GAIN} | output_figures(stage, NOISE_GAIN)
     cell.opamp("amp", plus, point, cell.name, (10, 1), main=True, **figures)

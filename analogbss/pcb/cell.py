@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from analogbss.circuit.blocks import Stage
 from analogbss.circuit.blocks.base import Resistor
@@ -23,6 +23,13 @@ _TRACKS = [step * 10.0**power for power in range(1, 7) for step in (1, 2, 5)][:-
 
 Place = tuple[int, int]  # In steps of 2.54 mm, rightward and downward.
 RIGHT, UP, LEFT, DOWN = 0, 90, 180, 270  # The way from a part's pin a to its pin b.
+
+
+class Swing(NamedTuple):
+    """A net's peak is `gain` times that of a node. With no node, it is `gain` volts."""
+
+    node: str | None
+    gain: float
 
 
 @dataclass(frozen=True)
@@ -77,6 +84,7 @@ class Cell:
     units: list[Unit] = field(default_factory=list)
     parasitics: list[Parasitic] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
+    swings: dict[str, Swing] = field(default_factory=dict)
     trims: dict[str, str] = field(default_factory=dict)
     ohms: dict[str, float] = field(default_factory=dict)
 

@@ -12,7 +12,7 @@ from analogbss.circuit.board import Board
 from analogbss.circuit.diagram import ANNEAL
 from analogbss.circuit.forms import circuit_for
 from analogbss.pcb import blocks, shapers, support
-from analogbss.pcb.cell import GROUND, VCC, VEE, Cell, Goods, Unit
+from analogbss.pcb.cell import GROUND, VCC, VEE, Cell, Goods, Swing, Unit
 from analogbss.signals.stimulus import Stimulus
 
 GROUPS = (support.GROUP, "Inputs", "Outputs", "Learning rule", "Weights", "Supplies")
@@ -120,6 +120,7 @@ def _block_cells(board: Board, stimulus: Stimulus) -> Iterator[Cell]:
             board[block.name],
         )
         cell.outputs.append(block.name)
+        cell.swings[block.name] = Swing(block.name, 1.0)
         build(cell, board[block.name], stimulus)
         yield cell
 

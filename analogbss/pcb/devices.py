@@ -45,6 +45,7 @@ TRIMMER = Device(
     "trimmer", "RV", "trimmer", "Potentiometer_THT:Potentiometer_Bourns_3296W_Vertical", _units("a wiper b", "1 2 3")
 )
 PAIR = Device("SSM2212", "Q", "npn", _SO8, _units("collector base emitter", "1 2 3", "8 7 6"), unused=("4", "5"))
+TRANSISTOR = Device("npn", "Q", "npn", "Package_TO_SOT_SMD:SOT-23", _units("base emitter collector", "1 2 3"))
 CURRENT_SOURCE = Device(
     "REF200", "U", "current", _SO8, _units("a b", "8 1", "7 2"), _power("6", "vee"), ("3", "4", "5")
 )

@@ -7,7 +7,7 @@ from analogbss.circuit.blocks import Stage
 from analogbss.circuit.blocks.detector import hold_capacitor, release_ohms
 from analogbss.circuit.composites import RESISTOR, TAIL, Composite
 from analogbss.pcb import devices
-from analogbss.pcb.cell import DOWN, GROUND, LEFT, REF_PLUS, UP, VCC, VEE, Cell, Place, output_figures
+from analogbss.pcb.cell import DOWN, GROUND, LEFT, REF_PLUS, UP, VCC, VEE, Cell, Place, Swing, output_figures
 from analogbss.signals.stimulus import Stimulus
 
 PULL_UP = 47e3
@@ -116,36 +116,44 @@ def sign(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
 
 
 def detector(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
-    """Each rectifier feeds an op-amp with a diode inside its loop, which charges the capacitor and never drains it."""
+    """Each rectifier feeds an op-amp with a diode in its loop, which charges the capacitor and never drains it.
+
+    A sudden peak takes more current than an op-amp has, so an emitter follower gives it.
+    """
     block, held, floor = stage.block, cell.net("held"), cell.net("floor")
     farads, (release, divider) = hold_capacitor(block), release_ohms(block)
+    booster = cell.extra("transistor", devices.TRANSISTOR, "MMBT3904")
+    cell.swings[held] = Swing(cell.name, 1.0)
     for k, (node, gain) in enumerate(zip(block.inputs[1:], block.gains[1:], strict=True)):
         which, y = str(k + 1), 18 * k
-        made = composites.rectifier(cell.drawn, abs(stage.scale * gain / cell.board[node].scale), which)
-        total, size, swing, peak = (
+        gain = abs(stage.scale * gain / cell.board[node].scale)
+        made = composites.rectifier(cell.drawn, gain, which)
+        total, size, swing, emitter, peak = (
             _rectifier(cell, made, node, which, y, True),
-            *(cell.net(role + which) for role in ("size", "drive", "peak")),
+            *(cell.net(role + which) for role in ("size", "drive", "emitter", "peak")),
         )
         cell.resistor("feedback" + which, total, size, made.resistors["feedback"], (31, y - 3))
         cell.opamp("amp" + which, GROUND, total, size, (31, y + 2))
         cell.opamp("charger" + which, size, peak, swing, (41, y + 1))
-        cell.diode("charge" + which, swing, peak, (48, y + 1))
-        cell.resistor("attack" + which, peak, held, 1 / (block.rate * farads), (55, y + 1))
+        cell.swings[size] = Swing(node, gain)
+        cell.add("booster" + which, booster, {"collector": VCC, "base": swing, "emitter": emitter}, (49, y + 1))
+        cell.diode("charge" + which, emitter, peak, (54, y + 5))
+        cell.resistor("attack" + which, peak, held, 1 / (block.rate * farads), (62, y + 5))
     cell.capacitor(
         "hold",
         held,
         GROUND,
         farads,
         farads * cell.drawn.stray("capacitor", "hold"),
-        (60, 18 * len(block.inputs) - 30),
+        (67, 18 * len(block.inputs) - 26),
         DOWN,
     )
     if volts := abs(stage.scale) * block.floor:
-        cell.resistor("floor_top", REF_PLUS, floor, divider * (cell.drawn.reference / volts - 1), (68, 16), LEFT)
-        cell.resistor("floor_bottom", floor, GROUND, divider, (65, 20), DOWN)
-    cell.resistor("release", floor if volts else GROUND, held, release, (65, 6), UP)
+        cell.resistor("floor_top", REF_PLUS, floor, divider * (cell.drawn.reference / volts - 1), (77, 16), LEFT)
+        cell.resistor("floor_bottom", floor, GROUND, divider, (73, 20), DOWN)
+    cell.resistor("release", floor if volts else GROUND, held, release, (73, 10), UP)
     cell.parasitic("start", "start", held, GROUND, stage.initial)
     figures = {"vos": cell.drawn.amplifier_offset("buffer"), "lag": cell.drawn.amplifier_lag} | output_figures(
         stage, 0.0
     )
-    cell.opamp("buffer", held, cell.name, cell.name, (74, 0), main=True, **figures)
+    cell.opamp("buffer", held, cell.name, cell.name, (82, 4), main=True, **figures)

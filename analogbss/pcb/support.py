@@ -9,7 +9,7 @@ from analogbss.circuit.diagram import ANNEAL
 from analogbss.circuit.passives import nearest_value
 from analogbss.pcb import devices
 from analogbss.pcb.blocks import connector_net, reset_resistor
-from analogbss.pcb.cell import DOWN, GROUND, LEARN, REF_MINUS, REF_PLUS, RUN, UP, VCC, VEE, Cell
+from analogbss.pcb.cell import DOWN, GROUND, LEARN, REF_MINUS, REF_PLUS, RUN, UP, VCC, VEE, Cell, Swing
 from analogbss.pcb.shapers import comparator
 from analogbss.signals.stimulus import Stimulus
 
@@ -52,6 +52,7 @@ def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[
 
     cell = Cell(board, "_reference", "References", GROUP, outputs=[REF_PLUS, REF_MINUS])
     volts, current = cell.drawn.reference, _REFERENCE_CURRENT if cell.parts.summer.supply_current else None
+    cell.swings = dict.fromkeys(cell.outputs, Swing(None, volts))
     part = "REF50" + f"{volts * (10 if volts < 10 else 1):.0f}"
     cell.add(
         "ic",

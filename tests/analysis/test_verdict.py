@@ -235,7 +235,6 @@ def test_ideal_parts_are_not_blamed_for_the_equation(design):
 def test_real_parts_at_radio_frequencies_get_a_remedy_that_was_tried_or_none(hertz):
     fast = {"duration": 60 / hertz, "network.rate": hertz / 6, "source.1.frequency": hertz}
     found = findings(ab.load("board", fast | {"source.2.frequency": 0.41 * hertz}))
-    found.pop("electrical", None)  # Its remedy is advice, and no change of keys.
     assert found and all(each.remedy or "No remedy was found" in each.message for each in found.values())
 
 

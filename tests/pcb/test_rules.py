@@ -14,10 +14,39 @@ def electrical(design):
     return " ".join(electrical_problems(design, [ab.simulate(design)]))
 
 
-def test_a_broken_rule_fails_the_check():
-    verdict = ab.check(real(hardware__summer={"output_current": "10uA"}), spice=False)
-    assert not verdict.passed
-    assert [each.kind for each in verdict.findings] == ["electrical"]
+@pytest.mark.parametrize(
+    ("changes", "key"),
+    [
+        ({"hardware__multiplier": {"input_range": "8V"}}, "hardware.scale."),
+        ({"hardware__integrator": {"limit": [-1, 10]}}, "hardware.integrator.limit"),
+        ({"network__reset": {"start": 0.001, "width": 6e-5}}, "network.reset.width"),
+    ],
+)
+def test_a_broken_rule_fails_the_check_with_a_remedy_that_cures_it(changes, key):
+    design = real(spec__separation=10, **changes)
+    (finding,) = ab.check(design, spice=False).findings
+    assert finding.kind == "electrical"
+    assert all(each.startswith(key) for each in finding.remedy)
+    assert electrical(design.changed(finding.remedy)) == ""
+
+
+def test_every_job_fails_a_board_that_breaks_a_rule():
+    design = real(spec__separation=10, hardware__summer={"output_current": "10uA"})
+    assert ab.montecarlo(design, 8).failure_shares == {"electrical": 1.0}
+    currents = {"hardware.summer.output_current": ["10uA", "6mA"]}
+    assert [row["findings"] for row in ab.sweep(design, currents).rows] == ["electrical", None]
+    assert [row["yield"] for row in ab.sweep(design, currents, trials=8).rows] == [0, 1]
+    for trials in (0, 8):
+        found = ab.budget(design, trials=trials)
+        assert (found.present.yield_, found.trim) == (0, None)
+        assert "electrical" in " ".join(found.notes)
+
+
+def test_each_trial_is_judged_at_its_own_level_and_supply():
+    design = real(conditions={"level": [-2, 0], "supply": "5%"}, hardware__multiplier={"input_range": "9.5V"})
+    alone = [bool(electrical_problems(design, [ab.simulate(design, trial=trial)])) for trial in range(10)]
+    assert ab.montecarlo(design, 10).failures["electrical"].tolist() == alone
+    assert 0 < sum(alone) < len(alone)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +59,7 @@ def test_a_broken_rule_fails_the_check():
         ({"network__g": "sign", "hardware__scale": {"shape": 11}}, "which is not made"),
         ({"hardware__integrator": {"limit": [-1, 10]}}, "under 2.4 V"),
         ({"network__rate": 1e-4}, "which is over 10 MΩ"),
-        ({"network__reset": {"start": 0.001, "width": 2e-5}}, "lengthen a short reset"),
+        ({"network__reset": {"start": 0.001, "width": 2e-5}}, "which is over 10 MΩ"),
     ],
 )
 def test_a_broken_rule_is_a_finding(changes, words):

@@ -143,3 +143,9 @@ def test_ideal_opamps_survive_a_comparator_at_high_frequency(ngspice):
         },
     )
     assert ab.check(design, level="opamp").agreement["blocks-spice"] < 0.02
+
+
+def test_a_peak_detector_charges_faster_than_its_opamp_could():
+    design = real("herault-jutten", 0.004, frontend={"gate": -40}, hardware__summer={"output_current": "0.5mA"})
+    blocks, spice = (ab.simulate(design, engine, level="opamp", probes=["level"]) for engine in ("blocks", "spice"))
+    assert spice.probes["level"] == pytest.approx(blocks.probes["level"], abs=0.02)

@@ -12,7 +12,7 @@ from analogbss.circuit.expression import Expression
 from analogbss.circuit.passives import CAPACITORS, nearest_value
 
 _FLOOR_OHMS = 1e3
-_ATTACK_OHMS = 500.0  # About the least through which an op-amp can charge the capacitor.
+_ATTACK_OHMS = 500.0  # Low, so that the resistor of a release that is 20,000 times slower can be bought.
 
 
 def hold_capacitor(block: Block) -> float:

@@ -55,7 +55,8 @@ class Batch:
 
     @cached_property
     def watched(self) -> tuple[str, ...]:
-        return tuple(block.name for block in self.schematic.diagram.blocks if self.schematic.part(block).limit)
+        built, ruled = self.schematic, self.schematic.parts.components  # The electrical rules read every peak.
+        return tuple(b.name for b in built.diagram.blocks if built.part(b).limit or (ruled and b.kind != "control"))
 
     @cached_property
     def scoring(self) -> Scoring:
@@ -144,6 +145,8 @@ class Batch:
                 found = self._scored(bank, board, numbers[lanes], None if points is None else points[lanes]) | {
                     "headroom": (room / (top - bottom)).astype(np.float16).T
                 }
+                if self.schematic.parts.components:
+                    found["peak"] = np.maximum(-lowest, highest).astype(np.float16).T
                 if self.points is not None:
                     found["volts"] = np.where(clipped, 0.0, room).T
             for values in found.values() if bank.outcome.any() else ():

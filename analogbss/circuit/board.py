@@ -167,6 +167,8 @@ class Schematic:
             return parameter
         if figure == "resistor":
             return "gain_error"
+        if figure == "precision_resistor" and self.diagram[node].curve == "abs":  # There they set gains.
+            return parameter
         return "offset" if figure == "precision_resistor" or parameter.endswith(".amp") else "input_offset"
 
     def rail(self, part: BlockPart, volts: Value, supply: Value) -> Value:

@@ -86,7 +86,7 @@ def _components(design: Design, schematic: Schematic) -> Iterator[Item]:
         yield Item(
             goods.kind,
             goods.part,
-            goods.device.footprint,
+            goods.package or goods.device.footprint,
             goods.value,
             goods.unit,
             goods.tolerance,
@@ -105,16 +105,16 @@ def _cells(design: Design, schematic: Schematic) -> Iterator[Item]:
     for block in schematic.diagram.blocks:
         part = schematic.part(block)
         kind = "reference" if block.kind == "control" else f"{block.curve} shaper" if block.curve else block.kind
-        users[kind, part.part or "", part.supply_current, part.price].append(block.name)
+        users[kind, part.part or "", part.package or "", part.supply_current, part.price].append(block.name)
         switches = block.learns * (stimulus.switched + bool(stimulus.reset)) + len(block.switches)
         for kind in ["capacitor"] * (block.kind == "integrator") + ["switch"] * switches:
-            users[kind, "", None, None].append(block.name)
-    for (kind, name, current, price), nodes in users.items():
+            users[kind, "", "", None, None].append(block.name)
+    for (kind, name, package, current, price), nodes in users.items():
         count = len(nodes)
         yield Item(
             kind,
             name,
-            "",
+            package,
             None,
             "",
             None,

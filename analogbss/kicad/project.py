@@ -14,8 +14,8 @@ from analogbss.kicad.routing import label_of, value_of
 from analogbss.kicad.sheets import LEFT_EDGE, PAPER, TOP_EDGE, Page, Printer, note, paginate
 from analogbss.kicad.symbols import LIBRARY, device_symbol, power_symbols
 from analogbss.kicad.syntax import VERSION, Form, identity, plain, stroke, written, xy
+from analogbss.kicad.trims import trim_steps
 from analogbss.pcb.blocks import connector_net
-from analogbss.pcb.cell import Cell
 from analogbss.pcb.circuit import Circuit
 from analogbss.pcb.devices import Device
 from analogbss.quantities import show
@@ -122,48 +122,6 @@ def _instructions(circuit: Circuit, description: str) -> Iterator[str]:
         if f"_logic__{name.lower()}" in circuit.nets
     )
     yield "No board has been built from this project. Check its pins and footprints against your datasheets."
-
-
-def trim_steps(circuit: Circuit) -> list[str]:
-    """In the order in which signals flow, so that no trim undoes an earlier one."""
-    names, steps = {unit.name: slot.name for unit, slot in circuit.slots.items()}, []
-    for cell in (cell for cell in circuit.cells if cell.stage):
-        own = [
-            name.partition(".")[2]
-            for name in sorted(circuit.board.schematic.trimmed)
-            if name.startswith(f"{cell.name}.")
-        ]
-        # A tanh's levels are set before its centre.
-        own = sorted(own, key=lambda error: bool(cell.stage and cell.stage.block.curve) and error != "offset")
-        steps += [_step(cell, error, names.get(cell.trims.get(error, ""))) for error in own]
-    if not steps:
-        return ["Nothing needs to be trimmed."]
-    first = "Before you ground or drive a block's input, lift it from the output that feeds it. Fit sockets for this."
-    return [first, *(f"{number}. {step}" for number, step in enumerate(steps, 1))]
-
-
-def _step(cell: Cell, error: str, trimmer: str | None) -> str:
-    assert cell.stage
-    block, node, (figure, _, place) = cell.stage.block, cell.name, error.partition(".")
-    turn = f"turn {trimmer}" if trimmer else "select a part, since this error has no trimmer,"
-    inputs = " and ".join(name for name in dict.fromkeys(block.inputs) if name != node) or "its input"
-    if figure == "resistor" and trimmer:
-        ohms = show(cell.ohms[error], "Ω", 5)
-        return f"{node}.{error}: lift one end of its resistor, and {turn} until the two in series measure {ohms}."
-    if figure in ("resistor", "precision_resistor", "capacitor"):
-        return f"{node}.{error}: select a part that measures its marked value."
-    if figure == "gain_error":
-        return f"{node}.{error}: put 1 V on {inputs}, and {turn} until {node} is what the marked values give."
-    if block.kind == "multiplier" and figure == "input_offset":
-        grounded, driven = ("X", "Y")[:: 1 if place == "x" else -1]
-        test = f"ground its {grounded} input, put a sine on its {driven} input"
-        return f"{node}.{error}: {test}, and {turn} until {node} is still."
-    if block.curve == "tanh" and error in ("offset", "input_offset.amp"):
-        return f"{node}.{error}: put ±10 V on {inputs}, and {turn} until the two levels of {node} are opposite."
-    if block.curve == "sign":
-        return f"{node}.{error}: ground {inputs}, and {turn} until {node} is on the point of switching."
-    settled = "stands still near 0 V" if block.kind == "integrator" else "is zero"
-    return f"{node}.{error}: ground {inputs}, and {turn} until {node} {settled}."
 
 
 def _bill(circuit: Circuit) -> Iterator[list[object]]:

@@ -10,7 +10,22 @@ from typing import NamedTuple
 
 from analogbss.kicad.symbols import STEPS, shape_of, turned
 from analogbss.kicad.syntax import LETTER
-from analogbss.pcb.cell import DOWN, GROUND, LEFT, REF_MINUS, REF_PLUS, RIGHT, RUN, UP, VCC, VEE, Cell, Place, Unit
+from analogbss.pcb.cell import (
+    DOWN,
+    GROUND,
+    LEFT,
+    REF_MINUS,
+    REF_PLUS,
+    RIGHT,
+    RUN,
+    TRIM,
+    UP,
+    VCC,
+    VEE,
+    Cell,
+    Place,
+    Unit,
+)
 from analogbss.pcb.circuit import Circuit
 from analogbss.quantities import show
 
@@ -138,7 +153,7 @@ class _Router:
         if driven:
             place = next(place for place, _, name in pins if name == "out")
             places += [self._mark(net, _moved(place, RIGHT, 5), RIGHT, 0, RIGHT)]
-        elif shared and net in (REF_PLUS, REF_MINUS, RUN):  # Like a supply, it is clearer named at each pin.
+        elif shared and net.startswith((REF_PLUS, REF_MINUS, RUN, TRIM)):  # Like a supply, it is named at each pin.
             for place, outward, _ in pins:
                 self._mark(net, place, outward, 1, RIGHT if outward == RIGHT else LEFT)
             return []

@@ -38,6 +38,10 @@ def _box(x: float, y: float) -> Line:
     return [(-x, -y), (x, -y), (x, y), (-x, y), (-x, -y)]
 
 
+def _pad(x: float, y: float) -> Line:
+    return [(x + u, y + v) for u, v in _box(0.2, 0.2)]
+
+
 def _ends(length: float) -> dict[str, Pin]:
     return {"a": Pin((-2, 0), LEFT, length=length), "b": Pin((2, 0), RIGHT, length=length)}
 
@@ -62,6 +66,14 @@ SHAPES = {
         _ends(1) | {"wiper": Pin((0, -2), UP, length=1.5)},
         [_box(1, 0.4), [(-0.25, -0.9), (0, -0.4), (0.25, -0.9)]],
         (1, 0),
+    ),
+    "link": Shape(
+        _ends(1.2), [_pad(-0.6, 0), _pad(0.6, 0), [(-0.6, -0.2), (-0.6, -0.5), (0.6, -0.5), (0.6, -0.2)]], (1, 0)
+    ),
+    "input_link": Shape(
+        {"a": Pin((-2, 0), LEFT), "b": Pin((2, 0), RIGHT), "ground": Pin((-2, 2), LEFT)},
+        [_pad(-0.8, 0), _pad(0.8, 0), _pad(-0.8, 2), [(-0.8, -0.2), (-0.8, -0.5), (0.8, -0.5), (0.8, -0.2)]],
+        (1, 1),
     ),
     "current": Shape(
         _ends(1.1),

@@ -1,6 +1,7 @@
 """The circuits of the linear blocks and of the products."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from analogbss.circuit import composites
@@ -9,7 +10,7 @@ from analogbss.circuit.blocks.base import Resistor
 from analogbss.circuit.blocks.modulator import NOISE_GAIN
 from analogbss.circuit.composites import RESISTOR, SWITCHED_RESISTOR
 from analogbss.circuit.passives import nearest_value, series_pair
-from analogbss.pcb import devices
+from analogbss.pcb import devices, trims
 from analogbss.pcb.cell import (
     DOWN,
     GROUND,
@@ -28,15 +29,8 @@ from analogbss.pcb.cell import (
 from analogbss.signals.stimulus import Stimulus
 
 POWER_ON_RESISTOR = 10e3  # Sets the weights where the design has no reset of its own.
-_ROW = 4
-_AMPLIFIER_NULLS = ("input_offset", "offset", "bias_current")
-_LEAST_RANGE = 0.02  # Volts, of a trimmer on an offset.
-
-
-def _range(cell: Cell, stage: Stage, *figures: str) -> float:
-    """Five deviations of the largest of these offsets."""
-    spreads = [getattr(cell.board.schematic.part(stage.block), name, None) for name in figures]
-    return max(_LEAST_RANGE, *(abs(each.mean) + each.tolerance + 5 * each.sigma if each else 0 for each in spreads))
+_NULLS = ("input_offset", "offset", "bias_current")
+_GAIN = ("gain_error",)
 
 
 def _lag(stage: Stage, figure: str) -> Any:
@@ -47,46 +41,51 @@ def connector_net(node: str) -> str:
     return f"{node}__in"
 
 
-def attenuator(cell: Cell, resistors: dict[str, Resistor], net: str, at: Place) -> str:
+def attenuator(cell: Cell, resistors: dict[str, Resistor], net: str, at: Place, sets: Sequence[str] = ()) -> str:
     """Returns the net at its tap."""
     if not resistors:
         return net
-    cell.resistor("top", net, cell.net("tap"), resistors["top"], at)
+    cell.resistor("top", net, cell.net("tap"), resistors["top"], at, sets=sets)
     cell.resistor("bottom", cell.net("tap"), GROUND, resistors["bottom"], (at[0] + 3, at[1] + 3), DOWN)
     return cell.net("tap")
 
 
 def input_stage(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     made, out, given = composites.input_stage(cell.drawn), cell.name, connector_net(cell.name)
-    wanted, plus, minus = composites.input_gain(stage.scale), given, out
+    wanted, plus, minus, nulls = composites.input_gain(stage.scale), given, out, ("input_offset.amp", *_NULLS)
+    noise_gain, feedback = max(wanted * float(made.errors.gain), 1.0) if wanted > 1 else 1.0, RESISTOR / 2
     cell.resistor("bias", given, GROUND, 1e6, (-5, 4), DOWN)  # So that an open connector leaves no input floating.
     if wanted < 1:
-        plus = attenuator(cell, made.resistors, given, (0, 1))
-    elif made.resistors:
-        minus = cell.net("tap")
-        cell.resistor("top", minus, out, made.resistors["top"], (10, -4))
+        plus = attenuator(cell, made.resistors, given, (0, 1), _GAIN)
+    if wanted > 1 and made.resistors:
+        minus, feedback = cell.net("tap"), made.resistors["top"].marked
+        cell.resistor("top", minus, out, made.resistors["top"], (12, -4), sets=_GAIN)
         cell.resistor("bottom", GROUND, minus, made.resistors["bottom"], (2, -4))
+    elif cell.trimmed(*nulls):
+        minus = cell.net("sum")
+        cell.resistor("feedback", minus, out, feedback, (12, -4))
+    trims.inject(cell, minus, (7, -11), feedback, noise_gain, *nulls)
     cell.swings[plus] = Swing(out, 1 / max(wanted, 1))
-    noise_gain = max(wanted * float(made.errors.gain), 1.0) if wanted > 1 else 1.0
     figures = {"vos": stage.offset / noise_gain, "lag": stage.lag / noise_gain} | output_figures(stage, noise_gain)
-    cell.opamp("amp", plus, minus, out, (10, 0), main=True, **figures)
+    cell.opamp("amp", plus, minus, out, (12, 0), main=True, **figures)
 
 
-def _input_resistors(cell: Cell, stage: Stage, junction: str, steady: str) -> None:
+def _input_resistors(cell: Cell, stage: Stage, junction: str, steady: str, *common: str) -> None:
+    """Each of them must make up for the `common` errors."""
     block, marked = stage.block, cell.board.schematic.passives(stage.block).inputs
     for k, (node, ohms) in enumerate(zip(block.inputs, stage.resistors, strict=True)):
         if ohms < math.inf:
-            into = steady if k >= len(block.inputs) - block.steady else junction
-            cell.resistors(f"in{k + 1}", node, into, marked[k], ohms, (0, _ROW * k), f"resistor.{node}")
+            into, row = steady if k >= len(block.inputs) - block.steady else junction, _row(cell, k)
+            sets = f"resistor.{node}", *common
+            cell.resistors(f"in{k + 1}", cell.read(node, row), into, marked[k], ohms, (0, row), sets)
+
+
+def _row(cell: Cell, k: int) -> int:
+    return k * (6 if cell.links or cell.adjustable else 4)
 
 
 def _null(cell: Cell, stage: Stage, x: int) -> str:
-    return cell.null(
-        "null",
-        (x - 4, _ROW * len(stage.block.inputs) + 5),
-        _range(cell, stage, "input_offset", "offset"),
-        *_AMPLIFIER_NULLS,
-    )
+    return trims.null(cell, "null", (x - 4, _row(cell, len(stage.block.inputs)) + 5), *_NULLS)
 
 
 def summer(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
@@ -94,8 +93,7 @@ def summer(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     point, out, marked = cell.net("sum"), cell.name, cell.board.schematic.passives(stage.block).feedback
     feedback = stage.feedback * (1 + stage.figures.get("gain_error", 0.0))
     _input_resistors(cell, stage, point, point)
-    trim = next(iter(cell.trimmed("resistor.feedback", "gain_error")), "")
-    cell.resistors("feedback", point, out, [marked], feedback, (13 if trim else 10, -4), trim)
+    cell.resistor("feedback", point, out, Resistor(marked, feedback, False), (10, -4), sets=_GAIN)
     if bandwidth := cell.board.schematic.part(stage.block).bandwidth:
         farads = nearest_value(1 / (2 * math.pi * bandwidth.mean * marked), "e96")
         cell.capacitor("lag", point, out, farads, _lag(stage, "bandwidth") / feedback, (10, -8))
@@ -117,7 +115,7 @@ def integrator(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     )
     controls = [*block.switches, *[LEARN if stimulus.hold else RUN] * block.learns]
     nets, x = [*(cell.net(f"junction{k + 1}") for k in range(len(controls))), point], 12 + 7 * len(controls)
-    _input_resistors(cell, stage, nets[0], nets[len(block.switches)])
+    _input_resistors(cell, stage, nets[0], nets[len(block.switches)], "capacitor.feedback", *_GAIN)
     for k, control in enumerate(controls):
         chopped: dict[str, Any] = {}
         if block.clock and not k:
@@ -171,24 +169,21 @@ def _reset(cell: Cell, stage: Stage, stimulus: Stimulus, farads: float, x: int) 
             )
 
 
-def _multiplier(
-    cell: Cell, stage: Stage, a: str, b: str, out: str, at: Place, law: dict[str, Any], **figures: Any
-) -> None:
+def _multiplier(cell: Cell, stage: Stage, a: str, out: str, at: Place, law: dict[str, Any], **figures: Any) -> None:
     """A product that must be inverted has its first factor on an inverting input."""
-    part, (x, y), volts = cell.board.schematic.part(stage.block), at, _range(cell, stage, "input_offset", "offset")
-    device = devices.multiplier_for(part.part) or devices.MULTIPLIERS["AD633"]
-    x_null, y_null = (
-        cell.null(f"null_{pin}", (x - 12, y + row), volts, f"input_offset.{pin}") for pin, row in (("x", -9), ("y", 9))
+    part, (x, y), adjusts = cell.board.schematic.part(stage.block), at, bool(cell.trimmed(*_GAIN))
+    device, b = (
+        devices.multiplier_for(part.part) or devices.MULTIPLIERS["AD633"],
+        cell.read(stage.block.inputs[1], y + 1, "_y"),
     )
-    pins = {
-        "x1": a,
-        "x2": x_null,
-        "y1": b,
-        "y2": y_null,
-        "z": cell.null("null", (x + 7, y + 10), volts, "offset"),
-        "z1": out,
-        "out": out,
-    }
+    # A divider's op-amp compares the product with the numerator, so its offset is nulled with the product's.
+    ratio = max(abs(composites.divider_ratio(cell.drawn)), 1.0) if stage.block.kind == "divider" else 1.0
+    x_null = trims.null(cell, "null_x", (x - 12, y - 12), "input_offset.x")
+    y_null = trims.null(cell, "null_y", (x - 12, y + 9 + 7 * adjusts), "input_offset.y")
+    z = trims.null(cell, "null", (x + 7, y + 11 + 5 * adjusts), "offset", "input_offset.amp", gain=ratio)
+    if adjusts:
+        y_null, z = trims.multiplier_gain(cell, b, y_null, out, z, at)
+    pins = {"x1": a, "x2": x_null, "y1": b, "y2": y_null, "z": z, "z1": out, "out": out}
     if inverts := bool(law["gain"] < 0):
         pins |= {"x1": x_null, "x2": a}
         law = law | {name: -law[name] for name in ("gain", "offset_a") if name in law}
@@ -205,8 +200,8 @@ def _multiplier(
 
 
 def multiplier(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
-    (a, b), law = stage.block.inputs, KINDS["multiplier"].present(stage)
-    _multiplier(cell, stage, a, b, cell.name, (0, 0), law, lag=stage.lag, **output_figures(stage, 1.0))
+    a, law = cell.read(stage.block.inputs[0], -5), KINDS["multiplier"].present(stage)
+    _multiplier(cell, stage, a, cell.name, (0, 0), law, lag=stage.lag, **output_figures(stage, 1.0))
 
 
 def divider(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
@@ -219,13 +214,14 @@ def divider(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
         "offset_b": stage.input_offsets[1],
         "offset": ratio * (made.errors.input_offset - stage.input_offsets[0]),
     }
-    _multiplier(cell, stage, cell.name, b, product, (4, 10), law, lag=stage.lag * cell.parts.components)
-    numerator = attenuator(cell, made.resistors, a, (0, -4)) if abs(wanted) < 1 else a
-    fed_back = product if abs(wanted) < 1 else attenuator(cell, made.resistors, product, (13, 9))
+    a = cell.read(a, -8)
+    _multiplier(cell, stage, cell.name, product, (4, 10), law, lag=stage.lag * cell.parts.components)
+    numerator = attenuator(cell, made.resistors, a, (0, -8)) if abs(wanted) < 1 else a
+    fed_back = product if abs(wanted) < 1 else attenuator(cell, made.resistors, product, (20, 8))
     lag = cell.drawn.amplifier_lag or stage.lag
     inputs = (numerator, fed_back) if wanted > 0 else (fed_back, numerator)
     cell.opamp(
-        "amp", *inputs, cell.name, (22, 0), main=True, vos=made.offsets["amp"], lag=lag, **output_figures(stage, 1.0)
+        "amp", *inputs, cell.name, (31, 0), main=True, vos=made.offsets["amp"], lag=lag, **output_figures(stage, 1.0)
     )
 
 
@@ -233,15 +229,18 @@ def modulator(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     """An inverting amplifier of gain one, which is a follower while its + input is not switched to ground."""
     (a, b), point, plus = stage.block.inputs, cell.net("sum"), cell.net("plus")
     first = cell.drawn.stray("resistor", a)
-    cell.resistor("in", a, point, Resistor(RESISTOR, RESISTOR * first, False), (0, 0))
+    signal = cell.read(a, 0)
+    cell.resistor("in", signal, point, Resistor(RESISTOR, RESISTOR * first, False), (0, 0), sets=[f"resistor.{a}"])
     cell.resistor(
         "feedback",
         point,
         cell.name,
         Resistor(RESISTOR, RESISTOR * first * (2 * abs(float(stage.gains[0])) - 1), False),
         (10, -4),
+        sets=_GAIN,
     )
-    cell.resistor("series", a, plus, SWITCHED_RESISTOR, (0, 4))
+    trims.inject(cell, point, (5, -11), RESISTOR, NOISE_GAIN, *_NULLS)
+    cell.resistor("series", signal, plus, SWITCHED_RESISTOR, (0, 4))
     cell.switch("switch", plus, GROUND, b, (4, 8), closed=bool(stage.steepness * stage.gains[0] > 0), turn=DOWN)
     cell.swings[plus] = Swing(a, 1.0)
     figures = {"vos": stage.offset / NOISE_GAIN, "lag": stage.lag / NOISE_GAIN} | output_figures(stage, NOISE_GAIN)

@@ -1,7 +1,8 @@
 """One block's components: what each is, what it is wired to, and where it stands in the block's drawing."""
 
+import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,17 +10,14 @@ from analogbss.circuit.blocks import Stage
 from analogbss.circuit.blocks.base import Resistor
 from analogbss.circuit.board import Board
 from analogbss.circuit.parts import BlockPart, Chip, PassivePart
-from analogbss.circuit.passives import nearest_value
 from analogbss.pcb import devices
 from analogbss.pcb.devices import Device
 
 GROUND, VCC, VEE = "0", "vcc", "vee"
 # No node of a diagram starts with an underscore, or has two together.
 REF_PLUS, REF_MINUS, RUN, LEARN = "_ref__plus", "_ref__minus", "_logic__run", "_logic__learn"
+TRIM = "_trim__"  # Starts the names of the references that feed trimmers.
 LOGIC_THRESHOLD = 1.4  # Volts, of a switch's input.
-_TRIM_SHUNT, _TRIM_TRACK = 100.0, 100e3
-
-_TRACKS = [step * 10.0**power for power in range(1, 7) for step in (1, 2, 5)][:-1]  # Those of a 3296W.
 
 Place = tuple[int, int]  # In steps of 2.54 mm, rightward and downward.
 RIGHT, UP, LEFT, DOWN = 0, 90, 180, 270  # The way from a part's pin a to its pin b.
@@ -30,6 +28,14 @@ class Swing(NamedTuple):
 
     node: str | None
     gain: float
+
+
+class Trim(NamedTuple):
+    """One trimmer, and the errors that it takes out. If an ohmmeter sets it, it makes up `ohms` with its resistor."""
+
+    role: str
+    errors: list[str]
+    ohms: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,7 @@ class Goods:
     tolerance: float | None = None
     supply_current: float | None = None  # Of one unit.
     price: float | None = None  # Of one package.
+    package: str | None = None  # As the parts file words it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +80,8 @@ class Parasitic:
 class Cell:
     """Its own nets start with its name. It drives the nets in `outputs`.
 
-    By the error that is trimmed, `trims` names its trimmer, and `ohms` what that must make up with its resistor.
+    `adjustable` holds the resistors that need a trimmer, with their errors, and `links` the node and the row of each
+    input that needs a link. `nulls` counts the trimmers of offsets, over the whole board.
     """
 
     board: Board
@@ -85,8 +93,10 @@ class Cell:
     parasitics: list[Parasitic] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     swings: dict[str, Swing] = field(default_factory=dict)
-    trims: dict[str, str] = field(default_factory=dict)
-    ohms: dict[str, float] = field(default_factory=dict)
+    trims: list[Trim] = field(default_factory=list)
+    adjustable: dict[str, list[str]] = field(default_factory=dict)
+    links: dict[str, tuple[str, int]] = field(default_factory=dict)
+    nulls: Iterator[int] = field(default_factory=itertools.count)
 
     def __post_init__(self) -> None:
         self.parts, self.drawn = self.board.schematic.parts, self.board.components_of(self.name)
@@ -115,32 +125,27 @@ class Cell:
         prices: Mapping[Any, float] = self.parts.prices
         return Goods(kind, device, part, value, unit, None, current, prices.get(kind.lower().replace(" ", "-")))
 
-    def resistor(self, role: str, a: str, b: str, value: Resistor | float, at: Place, turn: int = RIGHT) -> None:
-        """A plain number is the value wanted, which is then rounded and drawn here."""
+    def resistor(
+        self, role: str, a: str, b: str, value: Resistor | float, at: Place, turn: int = RIGHT, sets: Sequence[str] = ()
+    ) -> None:
+        """A plain number is the value wanted, which is then rounded and drawn here. It `sets` those errors too."""
         marked, actual, precise = value if isinstance(value, Resistor) else self.drawn.resistor(role, value)
-        goods = _passive(
-            "resistor", devices.RESISTOR, self.parts.precision_resistor if precise else self.parts.resistor, marked, "Ω"
-        )
+        part = self.parts.precision_resistor if precise else self.parts.resistor
+        goods = _passive("resistor", devices.RESISTOR, part, marked, "Ω")
         self.add(role, goods, {"a": a, "b": b}, at, turn, ohms=float(actual))
+        if errors := self.trimmed(f"resistor.{role}", *sets):
+            self.adjustable[self.net(role)] = errors
 
     def resistors(
-        self, role: str, a: str, b: str, marked: Sequence[float], actual: Any, at: Place, trim: str = ""
+        self, role: str, a: str, b: str, marked: Sequence[float], actual: Any, at: Place, sets: Sequence[str]
     ) -> None:
-        """In series, leftward from `at`. If that error is trimmed, the last few percent are a trimmer."""
+        """In series, leftward from `at`. With a trimmer, one is enough."""
         (x, y), total = at, sum(marked)
-        if self.trimmed(trim):
-            track = min(ohms for ohms in _TRACKS if ohms >= min(0.05 * total, _TRACKS[-1]))
-            fixed, middle = nearest_value(total - track / 2, self.parts.resistor.series), self.net(f"{role}_trim")
-            self.resistor(role, a, middle, Resistor(fixed, fixed, False), (x - 6, y))
-            self._trimmer(
-                f"{role}_trimmer", {"a": middle, "wiper": b, "b": b}, track, at, RIGHT, (actual - fixed) / track
-            )
-            self.trims[trim], self.ohms[trim] = f"{self.net(role)}_trimmer", total
-            return
+        marked = [total] if self.trimmed(*sets) else marked
         nets = [a, *(self.net(f"{role}_{k}") for k in range(1, len(marked))), b]
         for k, ohms in enumerate(marked):
-            place = x - 5 * (len(marked) - 1 - k), y
-            self.resistor(role + "_b" * k, nets[k], nets[k + 1], Resistor(ohms, ohms * actual / total, False), place)
+            place, value = (x - 5 * (len(marked) - 1 - k), y), Resistor(ohms, ohms * actual / total, False)
+            self.resistor(role + "_b" * k, nets[k], nets[k + 1], value, place, sets=sets)
 
     def capacitor(self, role: str, a: str, b: str, marked: float, actual: Any, at: Place, turn: int = RIGHT) -> None:
         self.add(
@@ -193,54 +198,49 @@ class Cell:
         goods = chip("switch", device, part.model_copy(update={"part": device.name}))
         level = abs(self.board[control].scale) if control in self.board.stages else math.inf
         threshold = LOGIC_THRESHOLD if self.parts.components else min(LOGIC_THRESHOLD, level / 2)
-        figures = {"threshold": threshold, "ohms": self.drawn.on_resistance, "level": level} | figures
+        figures = {"threshold": threshold, "ohms": self.drawn.on_resistance, "level": level, "node": control} | figures
+        control = self.read(control, at[1]) if control in self.board.stages else control
         self.add(role, goods, {"a": a, "b": b, "control": control}, at, turn, **figures)
 
     def trimmed(self, *errors: str) -> list[str]:
-        return [error for error in errors if f"{self.name}.{error}" in self.board.schematic.trimmed]
+        return [error for error in dict.fromkeys(errors) if f"{self.name}.{error}" in self.board.schematic.trimmed]
 
-    def null(self, role: str, at: Place, volts: float, *errors: str) -> str:
-        """Ground, or if one of these errors is trimmed, a net that a trimmer sets within ±`volts` of it."""
-        if not (trimmed := self.trimmed(*errors)):
-            return GROUND
-        (x, y), wiper, net = at, self.net(f"{role}_wiper"), self.net(role)
-        self._trimmer(
-            f"{role}_trimmer", {"a": REF_PLUS, "wiper": wiper, "b": REF_MINUS}, _TRIM_TRACK, (x - 9, y), DOWN, 0.5
-        )
-        self.resistor(f"{role}_series", wiper, net, _TRIM_SHUNT * self.drawn.reference / volts, (x - 4, y))
-        self.resistor(f"{role}_shunt", net, GROUND, _TRIM_SHUNT, (x, y + 3), DOWN)
-        self.trims |= dict.fromkeys(trimmed, f"{net}_trimmer")
+    def read(self, node: str, row: int, side: str = "") -> str:
+        """The net on which it takes a node in: behind a link, if a trimmer is set with the block running."""
+        own = (name.partition(".") for name in self.board.schematic.trimmed)
+        if all(is_value(error) for block, _, error in own if block == self.name):
+            return node
+        net = self.net(f"from_{node}{side}")
+        self.links.setdefault(net, (node, row))
+        self.swings[net] = Swing(node, 1.0)
         return net
 
-    def balance(self, a: str, b: str, at: Place, *errors: str) -> tuple[str, str]:
-        """The supply twice, or if one of these errors is trimmed, the ends of a trimmer whose wiper is on it."""
-        if not (trimmed := self.trimmed(*errors)):
-            return VCC, VCC
-        self._trimmer(
-            "balance_trimmer", {"a": self.net(a), "wiper": VCC, "b": self.net(b)}, 2 * _TRIM_SHUNT, at, RIGHT, 0.5
-        )
-        self.trims |= dict.fromkeys(trimmed, self.net("balance_trimmer"))
-        return self.net(a), self.net(b)
 
-    def _trimmer(self, role: str, pins: Mapping[str, str], ohms: float, at: Place, turn: int, setting: float) -> None:
-        self.add(
-            role,
-            self.extra("trimmer", devices.TRIMMER, "3296W", ohms, "Ω"),
-            pins,
-            at,
-            turn,
-            ohms=ohms,
-            setting=float(setting),
-        )
+def is_value(error: str) -> bool:
+    """Whether it is that of one resistor or capacitor, which a meter can measure."""
+    return error.startswith(("resistor.", "capacitor."))
+
+
+def trim_rails(bank: int) -> tuple[str, str]:
+    return f"{TRIM}plus{bank + 1}", f"{TRIM}minus{bank + 1}"
 
 
 def chip(kind: str, device: Device, part: Chip) -> Goods:
-    return Goods(kind, device, part.part or "", supply_current=part.supply_current, price=part.price)
+    return Goods(
+        kind, device, part.part or "", supply_current=part.supply_current, price=part.price, package=part.package
+    )
 
 
 def _passive(kind: str, device: Device, part: PassivePart, marked: float, unit: str) -> Goods:
     return Goods(
-        kind, device, part.part or "", float(f"{marked:.4g}"), unit, part.tolerance or None, price=part.own_price
+        kind,
+        device,
+        part.part or "",
+        float(f"{marked:.4g}"),
+        unit,
+        part.tolerance or None,
+        price=part.own_price,
+        package=part.package,
     )
 
 

@@ -11,7 +11,7 @@ from analogbss.circuit.blocks import KINDS, Stage
 from analogbss.circuit.board import Board
 from analogbss.circuit.diagram import ANNEAL
 from analogbss.circuit.forms import circuit_for
-from analogbss.pcb import blocks, shapers, support
+from analogbss.pcb import blocks, shapers, support, trims
 from analogbss.pcb.cell import GROUND, VCC, VEE, Cell, Goods, Swing, Unit
 from analogbss.signals.stimulus import Stimulus
 
@@ -104,7 +104,7 @@ def circuit_of(board: Board, stimulus: Stimulus) -> Circuit:
 
 def _block_cells(board: Board, stimulus: Stimulus) -> Iterator[Cell]:
     diagram = board.diagram
-    forward = diagram.upstream(diagram.outputs)
+    forward, nulls = diagram.upstream(diagram.outputs), itertools.count()
     for block in (*diagram.order, *diagram.states):
         if block.name == ANNEAL:  # It comes from a connector.
             continue
@@ -118,10 +118,12 @@ def _block_cells(board: Board, stimulus: Stimulus) -> Iterator[Cell]:
             f"{block.name}: {title}",
             support.GROUP if block.kind == "control" else group,
             board[block.name],
+            nulls=nulls,
         )
         cell.outputs.append(block.name)
         cell.swings[block.name] = Swing(block.name, 1.0)
         build(cell, board[block.name], stimulus)
+        trims.fit(cell)
         yield cell
 
 

@@ -44,6 +44,9 @@ ZENER = Device("zener", "D", "zener", "Package_TO_SOT_SMD:SOT-23", _units("a b",
 TRIMMER = Device(
     "trimmer", "RV", "trimmer", "Potentiometer_THT:Potentiometer_Bourns_3296W_Vertical", _units("a wiper b", "1 2 3")
 )
+_HEADER = "Connector_PinHeader_2.54mm:PinHeader_1x{:02}_P2.54mm_Vertical"
+LINK = Device("link", "JP", "link", _HEADER.format(2), _TWO)
+INPUT_LINK = Device("input_link", "JP", "input_link", _HEADER.format(3), _units("a b ground", "1 2 3"))
 PAIR = Device("SSM2212", "Q", "npn", _SO8, _units("collector base emitter", "1 2 3", "8 7 6"), unused=("4", "5"))
 TRANSISTOR = Device("npn", "Q", "npn", "Package_TO_SOT_SMD:SOT-23", _units("base emitter collector", "1 2 3"))
 CURRENT_SOURCE = Device(
@@ -95,5 +98,5 @@ def multiplier_for(part: str | None) -> Device | None:
 
 
 def header(pins: int) -> Device:
-    footprint = f"Connector_PinHeader_2.54mm:PinHeader_1x{pins:02}_P2.54mm_Vertical"
+    footprint = _HEADER.format(pins)
     return Device(f"header_{pins}", "J", "connector", footprint, ({str(k): str(k) for k in range(1, pins + 1)},))

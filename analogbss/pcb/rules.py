@@ -112,7 +112,7 @@ def _unsold(unit: Unit, supply: float) -> Iterator[Limit]:
 
 def _logic(unit: Unit) -> Iterator[Limit]:
     if "duty" not in unit.figures and (volts := unit.figures.get("level", math.inf)) < LOGIC_HIGH:
-        node = unit.pins["control"]
+        node = unit.figures["node"]
         yield _broken("logic", f"needs {LOGIC_HIGH} V to switch, and gets {volts:.3g} V from {node}", node)
 
 

@@ -6,11 +6,11 @@ from analogbss.circuit import composites
 from analogbss.circuit.blocks import Stage
 from analogbss.circuit.blocks.detector import hold_capacitor, release_ohms
 from analogbss.circuit.composites import RESISTOR, TAIL, Composite
-from analogbss.pcb import devices
+from analogbss.pcb import devices, trims
 from analogbss.pcb.cell import DOWN, GROUND, LEFT, REF_PLUS, UP, VCC, VEE, Cell, Place, Swing, output_figures
 from analogbss.signals.stimulus import Stimulus
 
-PULL_UP = 47e3
+_GAIN, _HOLD = ("gain_error",), ("capacitor.hold",)
 _COMPARATOR_CURRENT = 5.1e-3  # An LM311's, typical.
 
 
@@ -23,14 +23,14 @@ def comparator(cell: Cell, role: str, plus: str, minus: str, out: str, at: Place
         current=_COMPARATOR_CURRENT if cell.parts.summer.supply_current else None,
     )
     cell.add(role, goods, {"inp": plus, "inn": minus, "out": out, "emitter": GROUND}, at, vos=vos)
-    cell.resistor(f"{role}_pull_up", VCC, out, PULL_UP, (at[0] + 5, at[1] - 3), DOWN)
+    cell.resistor(f"{role}_pull_up", VCC, out, RESISTOR, (at[0] + 5, at[1] - 3), DOWN)
 
 
 def _input(cell: Cell, stage: Stage) -> str:
     """In the deck, the block's components see this net moved by any offset that the shaper has as a whole."""
     if (offset := stage.figures.get("input_offset")) and not cell.board.schematic.part(stage.block).model:
         cell.parasitic("voltage", "offset", stage.block.inputs[0], GROUND, offset)
-    return stage.block.inputs[0]
+    return cell.read(stage.block.inputs[0], 0)
 
 
 def _last(stage: Stage, made: Composite, noise_gain: float, lag_before: Any = 0.0) -> dict[str, Any]:
@@ -49,11 +49,11 @@ def tanh(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     made, out = composites.shaper(cell.drawn), cell.name
     point, base, tail, left, right = map(cell.net, ("sum", "base", "tail", "c1", "c2"))
     cell.resistor("in", _input(cell, stage), point, made.resistors["in"], (0, 0))
-    cell.resistor("steepness", point, base, made.resistors["steepness"], (8, -4))
+    cell.resistor("steepness", point, base, made.resistors["steepness"], (8, -4), sets=_GAIN)
     # The pair has long since switched when these conduct, and they keep its base out of breakdown.
     cell.diode("up", base, point, (8, -8), LEFT)
     cell.diode("down", point, base, (8, -12))
-    null = cell.null("null", (3, 9), 0.02, "input_offset.driver", "pair_offset", "input_offset")
+    null = trims.null(cell, "null", (3, 9), "input_offset.driver", "pair_offset", "input_offset")
     cell.opamp("driver", null, point, base, (8, 1))
     pair, source = (
         cell.extra("matched NPN pair", devices.PAIR, "SSM2212"),
@@ -66,7 +66,7 @@ def tanh(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
         cell.add(f"tail{k + 1}", source, {"a": tail, "b": VEE}, (18 + 9 * k, 7), DOWN, amperes=amperes)
     upright = stage.gains[0] * stage.steepness > 0
     plus, minus = (left, right) if upright else (right, left)
-    tops = cell.balance("top1", "top2", (23, -16), "input_offset.amp", "offset")
+    tops = trims.balance(cell, "top1", "top2", (23, -16), "input_offset.amp", "offset")
     for x, top, net in zip((18, 27), tops, (left, right), strict=True):
         role = "load_plus" if net == plus else "load_minus"
         cell.resistor(role, top, net, made.resistors[role], (x, -11), DOWN)
@@ -88,29 +88,32 @@ def _rectifier(cell: Cell, made: Composite, a: str, which: str, y: int, upright:
         cell.resistor(role + which, *ends, made.resistors[role], (at[0], y + at[1]))
     for role, ends, at in (("catch", (swing, point), (8, y - 4)), ("pass", (half, swing), (15, y + 1))):
         cell.diode(role + which, ends[not upright], ends[upright], at, LEFT if upright else 0)
-    cell.opamp("rectifier" + which, GROUND, point, swing, (8, y + 1))
+    null = trims.null(cell, "null_rectifier" + which, (4, y + 8), "input_offset.rectifier" + which, "input_offset")
+    cell.opamp("rectifier" + which, null, point, swing, (8, y + 1))
     return total
 
 
 def rectifier(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     made = composites.shaper(cell.drawn)
     total = _rectifier(cell, made, _input(cell, stage), "", 0, bool(stage.gains[0] > 0))
-    cell.resistor("feedback", total, cell.name, _scaled(made, stage, "feedback"), (31, -3))
+    cell.resistor("feedback", total, cell.name, _scaled(made, stage, "feedback"), (31, -3), sets=_GAIN)
     noise_gain = 1 + 3 * made.resistors["feedback"].marked / RESISTOR
-    cell.opamp("amp", GROUND, total, cell.name, (31, 2), main=True, **_last(stage, made, noise_gain))
+    null = trims.null(cell, "null", (27, 9), "input_offset.amp", "offset")
+    cell.opamp("amp", null, total, cell.name, (31, 2), main=True, **_last(stage, made, noise_gain))
 
 
 def sign(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     made, upright = composites.shaper(cell.drawn), stage.gains[0] * stage.steepness > 0
     logic, point, plus = map(cell.net, ("logic", "sum", "plus"))
-    null = cell.null("null", (-8, 15), 0.02, "input_offset.comparator", "input_offset")
-    inputs, vos = (null, stage.block.inputs[0]) if upright else (stage.block.inputs[0], null), stage.input_offsets[0]
+    null = trims.null(cell, "null", (-8, 18), "input_offset.comparator", "input_offset")
+    signal, levels = cell.read(stage.block.inputs[0], 10), ("input_offset.amp", "offset", *_GAIN)
+    inputs, vos = (null, signal) if upright else (signal, null), stage.input_offsets[0]
     comparator(cell, "comparator", *inputs, logic, (0, 11), -vos if upright else vos)
     cell.switch("switch", plus, GROUND, logic, (14, 9), turn=DOWN)
     cell.resistor("in", REF_PLUS, point, made.resistors["in"], (10, 0))
     cell.resistor("top", REF_PLUS, plus, made.resistors["top"], (10, 4))
-    cell.resistor("bottom", plus, GROUND, made.resistors["bottom"], (21, 9), DOWN)
-    cell.resistor("feedback", point, cell.name, made.resistors["feedback"], (26, -4))
+    cell.resistor("bottom", plus, GROUND, made.resistors["bottom"], (21, 9), DOWN, levels)
+    cell.resistor("feedback", point, cell.name, made.resistors["feedback"], (26, -4), sets=levels)
     noise_gain = 1 + made.resistors["feedback"].marked / RESISTOR
     cell.opamp("amp", plus, point, cell.name, (26, 1), main=True, **_last(stage, made, noise_gain))
 
@@ -123,35 +126,38 @@ def detector(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     block, held, floor = stage.block, cell.net("held"), cell.net("floor")
     farads, (release, divider) = hold_capacitor(block), release_ohms(block)
     booster = cell.extra("transistor", devices.TRANSISTOR, "MMBT3904")
+    rows = 26 if any(name.startswith(f"{cell.name}.") for name in cell.board.schematic.trimmed) else 18
     cell.swings[held] = Swing(cell.name, 1.0)
     for k, (node, gain) in enumerate(zip(block.inputs[1:], block.gains[1:], strict=True)):
-        which, y = str(k + 1), 18 * k
+        which, y = str(k + 1), rows * k
         gain = abs(stage.scale * gain / cell.board[node].scale)
         made = composites.rectifier(cell.drawn, gain, which)
         total, size, swing, emitter, peak = (
-            _rectifier(cell, made, node, which, y, True),
+            _rectifier(cell, made, cell.read(node, y), which, y, True),
             *(cell.net(role + which) for role in ("size", "drive", "emitter", "peak")),
         )
         cell.resistor("feedback" + which, total, size, made.resistors["feedback"], (31, y - 3))
-        cell.opamp("amp" + which, GROUND, total, size, (31, y + 2))
+        offsets = (f"input_offset.{role}" for role in ("amp" + which, "charger" + which, "buffer"))
+        null = trims.null(cell, "null" + which, (27, y + 9), *offsets, "offset", gain=2.0)
+        cell.opamp("amp" + which, null, total, size, (31, y + 2))
         cell.opamp("charger" + which, size, peak, swing, (41, y + 1))
         cell.swings[size] = Swing(node, gain)
         cell.add("booster" + which, booster, {"collector": VCC, "base": swing, "emitter": emitter}, (49, y + 1))
         cell.diode("charge" + which, emitter, peak, (54, y + 5))
-        cell.resistor("attack" + which, peak, held, 1 / (block.rate * farads), (62, y + 5))
+        cell.resistor("attack" + which, peak, held, 1 / (block.rate * farads), (62, y + 5), sets=_HOLD)
     cell.capacitor(
         "hold",
         held,
         GROUND,
         farads,
         farads * cell.drawn.stray("capacitor", "hold"),
-        (67, 18 * len(block.inputs) - 26),
+        (67, rows * (len(block.inputs) - 2) + 10),
         DOWN,
     )
     if volts := abs(stage.scale) * block.floor:
         cell.resistor("floor_top", REF_PLUS, floor, divider * (cell.drawn.reference / volts - 1), (77, 16), LEFT)
         cell.resistor("floor_bottom", floor, GROUND, divider, (73, 20), DOWN)
-    cell.resistor("release", floor if volts else GROUND, held, release, (73, 10), UP)
+    cell.resistor("release", floor if volts else GROUND, held, release, (73, 10), UP, _HOLD)
     cell.parasitic("start", "start", held, GROUND, stage.initial)
     figures = {"vos": cell.drawn.amplifier_offset("buffer"), "lag": cell.drawn.amplifier_lag} | output_figures(
         stage, 0.0

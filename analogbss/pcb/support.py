@@ -1,5 +1,6 @@
 """What a board needs besides its blocks: connectors, references, and a reset at power-on."""
 
+import itertools
 from collections.abc import Iterator
 
 from analogbss.circuit.blocks import Stage
@@ -9,7 +10,7 @@ from analogbss.circuit.diagram import ANNEAL
 from analogbss.circuit.passives import nearest_value
 from analogbss.pcb import devices
 from analogbss.pcb.blocks import connector_net, reset_resistor
-from analogbss.pcb.cell import DOWN, GROUND, LEARN, REF_MINUS, REF_PLUS, RUN, UP, VCC, VEE, Cell, Swing
+from analogbss.pcb.cell import DOWN, GROUND, LEARN, REF_MINUS, REF_PLUS, RUN, UP, VCC, VEE, Cell, Swing, trim_rails
 from analogbss.pcb.shapers import comparator
 from analogbss.signals.stimulus import Stimulus
 
@@ -65,7 +66,20 @@ def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[
     if REF_MINUS in used:
         _inverter(cell, REF_PLUS, REF_MINUS, 1.0, 24)
     yield cell
+    yield from _trim_references(board, used)
     yield _power_on(board, stimulus)
+
+
+def _trim_references(board: Board, used: set[str]) -> Iterator[Cell]:
+    """Each bank of trimmers has a pair of its own, made from the last, so no number of them overloads one."""
+    source = REF_PLUS
+    for rails in itertools.takewhile(lambda rails: rails[0] in used, map(trim_rails, itertools.count())):
+        for net in rails[::-1]:
+            cell = Cell(board, net.replace("__", "_"), "A reference for trimmers", GROUP, outputs=[net])
+            cell.swings[net] = Swing(None, cell.drawn.reference)
+            _inverter(cell, source, net, 1.0, 0)
+            source = net
+            yield cell
 
 
 def power_on_delay(board: Board, stimulus: Stimulus) -> float:
@@ -85,8 +99,8 @@ def _power_on(board: Board, stimulus: Stimulus) -> Cell:
     cell.ceramic("timer", "timing capacitor", delay, GROUND, _DELAY_CAPACITOR, (8, 5))
     charged = board.schematic.supply * (1 + board.ambient.supply)
     cell.parasitic("start", "start", delay, GROUND, charged)  # A design's time starts as this reset ends.
-    cell.resistor("level_top", VCC, level, RESISTOR, (16, -7), DOWN)
-    cell.resistor("level_bottom", level, GROUND, 2 * RESISTOR, (16, 7), DOWN)
+    cell.resistor("level_top", VCC, level, RESISTOR / 2, (16, -7), DOWN)
+    cell.resistor("level_bottom", level, GROUND, RESISTOR, (16, 7), DOWN)
     lines = {RUN: [RESET] * bool(stimulus.reset)}
     if stimulus.hold:
         lines[LEARN] = [HOLD, *lines[RUN]]

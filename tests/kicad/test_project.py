@@ -77,7 +77,7 @@ def test_kicad_the_bom_and_the_deck_hold_the_same_circuit(project):
         assert drawn[name].findtext("value").split()[0] == row["value"].split()[0]
         assert drawn[name].findtext("footprint") == row["footprint"] != ""
     deck = re.sub(r"(?ms)^\.subckt.*?^\.ends", "", str(ab.netlist(design, level="opamp")))
-    assert set(re.findall(r"(?m)^(?:\* |[XIV]?)((?:RV|[RCDQUJ])\d+)[A-Dab]?:? ", deck)) == bill.keys()
+    assert set(re.findall(r"(?m)^(?:\* |[XIVR]??)((?:RV|JP|[RCDQUJ])\d+)[A-Dab]?:? ", deck)) == bill.keys()
 
 
 @pytest.mark.parametrize(

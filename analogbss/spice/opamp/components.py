@@ -27,7 +27,7 @@ from analogbss.spice.sources import gate_expression
 
 _STIFF = 100.0  # Siemens: of a clamp past its knee, and of what sets a capacitor at the start.
 _LEAST_OHMS, _IDEAL_SWITCH = 1e-3, 0.1
-_LOGIC_LEVEL = 5.0
+_LOGIC_LEVEL, _LINK_OHMS = 5.0, 0.02
 _OFF = number(math.log(1e-15))  # Of an open switch's conductance.
 
 
@@ -82,6 +82,10 @@ def _trimmer(site: Site) -> None:
     for end, share in (("a", setting), ("b", 1 - setting)):
         if pins[end] != pins["wiper"]:
             _element(site, "R", pins[end], pins["wiper"], number(max(share * ohms, _LEAST_OHMS)), suffix=end)
+
+
+def _link(site: Site) -> None:
+    _element(site, "R", *site.ends, number(_LINK_OHMS))
 
 
 def _diode(site: Site) -> None:
@@ -179,6 +183,8 @@ _PRINTERS: Mapping[str, Callable[[Site], None]] = {
     "current": lambda site: _element(site, "I", *site.ends, number(site.unit.figures["amperes"])),
     "connector": lambda site: site.deck.describe(f"{site.reference}: {' '.join(site.unit.pins.values())}"),
     "trimmer": _trimmer,
+    "link": _link,
+    "input_link": _link,
     "diode": _diode,
     "zener": _zener,
     "npn": _transistor,

@@ -20,7 +20,7 @@ from analogbss.circuit.composites import MOST_LEVEL
 from analogbss.circuit.diagram import Diagram
 from analogbss.circuit.draws import Draw, Trials, Value
 from analogbss.circuit.parts import BlockPart, NodePart, Parts, Spread
-from analogbss.circuit.passives import Passives
+from analogbss.circuit.passives import Passives, Wanted
 
 CONTACT = 1e-5  # A block with a bandwidth nears its rail but never meets it.
 DEFAULT_SUPPLY = 15.0
@@ -91,16 +91,16 @@ class Schematic:
 
     def passives(self, block: Block) -> Passives:
         """The components of a summer or an integrator."""
-        resistor, gains = self.parts.resistor, self.gains(block)
-        if not KINDS[block.kind].integrates:
-            return passives.for_summer(gains, resistor.series, resistor.tolerance or 0.0)
-        return passives.for_integrator(
-            gains,
-            resistor.series,
-            resistor.tolerance or 0.0,
-            self.parts.capacitor.series,
-            self.reset_rate * block.learns,
+        return self._passives[block.name]
+
+    @functools.cached_property
+    def _passives(self) -> dict[str, Passives]:
+        blocks, resistor = [block for block in self.diagram.blocks if KINDS[block.kind].sums], self.parts.resistor
+        wanted = tuple(
+            Wanted(self.gains(block), KINDS[block.kind].integrates, self.reset_rate * block.learns) for block in blocks
         )
+        chosen = passives.for_board(wanted, resistor.series, resistor.tolerance or 0.0, self.parts.capacitor.series)
+        return {block.name: each for block, each in zip(blocks, chosen, strict=True)}
 
     @functools.cached_property
     def varies(self) -> bool:

@@ -54,10 +54,8 @@ def attenuator(drawn: Drawn, share: float) -> tuple[dict[str, Resistor], Value]:
     """With the share that it really passes."""
     if share > 0.998:
         return {}, 1.0
-    resistors = {
-        "top": drawn.resistor("top", RESISTOR * (1 - share) / share**0.5),
-        "bottom": drawn.resistor("bottom", RESISTOR * share**0.5),
-    }
+    total = RESISTOR / max(share, 1 - share)  # The larger of the two has the common value.
+    resistors = {"top": drawn.resistor("top", total * (1 - share)), "bottom": drawn.resistor("bottom", total * share)}
     top, bottom = _values(resistors)
     return resistors, bottom / (top + bottom)
 

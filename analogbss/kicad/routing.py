@@ -61,6 +61,8 @@ class Drawing:
 
 def label_of(net: str) -> str:
     """A node keeps its name. Any other net is in capitals, which no node has."""
+    if net.startswith(TRIM):
+        return net.replace(f"{TRIM}plus", "+TRIM").replace(f"{TRIM}minus", "-TRIM")
     known = {REF_PLUS: "+REF", REF_MINUS: "-REF"}
     return known.get(net) or (net.removeprefix("_logic__").replace("__", "_").upper() if "__" in net else net)
 
@@ -134,7 +136,7 @@ class _Router:
         )
         self.drawing.texts[unit] = first, second
         for half, (u, v) in zip(halves, places, strict=True):
-            self.lettered.update(_area(u - half, v - 0.45, u + half, v + 0.45))
+            self.lettered.update(_area(u - half - 0.4, v - 0.45, u + half + 0.4, v + 0.45))
         for name, net in unit.pins.items():
             pin, (u, v) = shape.pins[name], turned(shape.pins[name].at, unit.turn)
             place, outward = (x + int(u), y + int(v)), (pin.outward + unit.turn) % 360

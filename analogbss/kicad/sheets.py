@@ -85,7 +85,9 @@ class Printer:
                 yield self.supply(mark, path) if mark.net in POWER else _label(mark, cell, number)
                 if mark.net in self.unflagged:  # It tells KiCad's rule check that the connector feeds this supply.
                     self.unflagged.remove(mark.net)
-                    yield self.supply(mark._replace(facing=RIGHT), path, flag=True)
+                    (u, v), beside = mark.at, (mark.at[0] + 3, mark.at[1])
+                    yield ["wire", ["pts", xy(u, v), xy(*beside)], stroke(), identity(mark.net)]
+                    yield self.supply(Mark(mark.net, beside, RIGHT), path, flag=True)
 
     def _symbol(self, name: str, at: Form, unit: int, reference: str, path: str, *rest: Form) -> Form:
         instance = ["instances", ["project", self.project, ["path", path, ["reference", reference], ["unit", unit]]]]

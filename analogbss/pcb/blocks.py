@@ -46,7 +46,7 @@ def attenuator(cell: Cell, resistors: dict[str, Resistor], net: str, at: Place, 
     if not resistors:
         return net
     cell.resistor("top", net, cell.net("tap"), resistors["top"], at, sets=sets)
-    cell.resistor("bottom", cell.net("tap"), GROUND, resistors["bottom"], (at[0] + 3, at[1] + 3), DOWN)
+    cell.resistor("bottom", cell.net("tap"), GROUND, resistors["bottom"], (at[0] + 4, at[1] + 3), DOWN)
     return cell.net("tap")
 
 
@@ -59,12 +59,12 @@ def input_stage(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
         plus = attenuator(cell, made.resistors, given, (0, 1), _GAIN)
     if wanted > 1 and made.resistors:
         minus, feedback = cell.net("tap"), made.resistors["top"].marked
-        cell.resistor("top", minus, out, made.resistors["top"], (12, -4), sets=_GAIN)
-        cell.resistor("bottom", GROUND, minus, made.resistors["bottom"], (2, -4))
+        cell.resistor("top", minus, out, made.resistors["top"], (12, -5), sets=_GAIN)
+        cell.resistor("bottom", GROUND, minus, made.resistors["bottom"], (2, -5))
     elif cell.trimmed(*nulls):
         minus = cell.net("sum")
-        cell.resistor("feedback", minus, out, feedback, (12, -4))
-    trims.inject(cell, minus, (7, -11), feedback, noise_gain, *nulls)
+        cell.resistor("feedback", minus, out, feedback, (12, -5))
+    trims.inject(cell, minus, (7, -12), feedback, noise_gain, *nulls)
     cell.swings[plus] = Swing(out, 1 / max(wanted, 1))
     figures = {"vos": stage.offset / noise_gain, "lag": stage.lag / noise_gain} | output_figures(stage, noise_gain)
     cell.opamp("amp", plus, minus, out, (12, 0), main=True, **figures)
@@ -124,7 +124,7 @@ def integrator(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     cell.capacitor("feedback", point, out, marked, farads, (x, -4))
     vos = 0.0 if cell.board.schematic.part(block).model else stage.figures.get("input_offset", 0.0)
     if stage.limited:
-        for role, net, rail, at, turn in (("up", point, stage.low, -2, LEFT), ("down", out, stage.high, 3, 0)):
+        for role, net, rail, at, turn in (("up", point, stage.low, -3, LEFT), ("down", out, stage.high, 3, 0)):
             volts = nearest_value(
                 abs(float(getattr(cell.board.schematic.nominal[out], "low" if rail <= 0 else "high"))) or 1, "e24"
             )

@@ -60,20 +60,20 @@ def tanh(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
         cell.extra("current source", devices.CURRENT_SOURCE, "REF200", TAIL / 2, "A", TAIL / 2),
     )
     cell.add("driven", pair, {"collector": left, "base": base, "emitter": tail}, (17, 1), vos=made.offsets["pair"])
-    cell.add("grounded", pair, {"collector": right, "base": GROUND, "emitter": tail}, (26, 1))
+    cell.add("grounded", pair, {"collector": right, "base": GROUND, "emitter": tail}, (29, 1))
     for k in (0, 1):
         amperes = TAIL / 2 * (1 + stage.figures.get("gain_error", 0.0))
-        cell.add(f"tail{k + 1}", source, {"a": tail, "b": VEE}, (18 + 9 * k, 7), DOWN, amperes=amperes)
+        cell.add(f"tail{k + 1}", source, {"a": tail, "b": VEE}, (18 + 12 * k, 7), DOWN, amperes=amperes)
     upright = stage.gains[0] * stage.steepness > 0
     plus, minus = (left, right) if upright else (right, left)
-    tops = trims.balance(cell, "top1", "top2", (23, -16), "input_offset.amp", "offset")
-    for x, top, net in zip((18, 27), tops, (left, right), strict=True):
+    tops = trims.balance(cell, "top1", "top2", (24, -16), "input_offset.amp", "offset")
+    for x, top, net in zip((18, 30), tops, (left, right), strict=True):
         role = "load_plus" if net == plus else "load_minus"
         cell.resistor(role, top, net, made.resistors[role], (x, -11), DOWN)
-    cell.resistor("balance", plus, GROUND, made.resistors["balance"], (35, 1), DOWN)
-    cell.resistor("feedback", minus, out, made.resistors["feedback"], (41, -10))
+    cell.resistor("balance", plus, GROUND, made.resistors["balance"], (38, 1), DOWN)
+    cell.resistor("feedback", minus, out, made.resistors["feedback"], (45, -10))
     driver = (1 + made.resistors["steepness"].marked / RESISTOR) * cell.drawn.amplifier_lag
-    cell.opamp("amp", plus, minus, out, (41, -5), main=True, **_last(stage, made, 2.0, driver))
+    cell.opamp("amp", plus, minus, out, (45, -5), main=True, **_last(stage, made, 2.0, driver))
 
 
 def _rectifier(cell: Cell, made: Composite, a: str, which: str, y: int, upright: bool) -> str:
@@ -105,17 +105,17 @@ def rectifier(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
 def sign(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     made, upright = composites.shaper(cell.drawn), stage.gains[0] * stage.steepness > 0
     logic, point, plus = map(cell.net, ("logic", "sum", "plus"))
-    null = trims.null(cell, "null", (-8, 18), "input_offset.comparator", "input_offset")
-    signal, levels = cell.read(stage.block.inputs[0], 10), ("input_offset.amp", "offset", *_GAIN)
+    null = trims.null(cell, "null", (-8, 21), "input_offset.comparator", "input_offset")
+    signal, levels = cell.read(stage.block.inputs[0], 13), ("input_offset.amp", "offset", *_GAIN)
     inputs, vos = (null, signal) if upright else (signal, null), stage.input_offsets[0]
-    comparator(cell, "comparator", *inputs, logic, (0, 11), -vos if upright else vos)
-    cell.switch("switch", plus, GROUND, logic, (14, 9), turn=DOWN)
-    cell.resistor("in", REF_PLUS, point, made.resistors["in"], (10, 0))
+    comparator(cell, "comparator", *inputs, logic, (0, 14), -vos if upright else vos)
+    cell.switch("switch", plus, GROUND, logic, (14, 14), turn=DOWN)
+    cell.resistor("in", REF_PLUS, point, made.resistors["in"], (10, -2))
     cell.resistor("top", REF_PLUS, plus, made.resistors["top"], (10, 4))
-    cell.resistor("bottom", plus, GROUND, made.resistors["bottom"], (21, 9), DOWN, levels)
-    cell.resistor("feedback", point, cell.name, made.resistors["feedback"], (26, -4), sets=levels)
+    cell.resistor("bottom", plus, GROUND, made.resistors["bottom"], (24, 9), DOWN, levels)
+    cell.resistor("feedback", point, cell.name, made.resistors["feedback"], (30, -4), sets=levels)
     noise_gain = 1 + made.resistors["feedback"].marked / RESISTOR
-    cell.opamp("amp", plus, point, cell.name, (26, 1), main=True, **_last(stage, made, noise_gain))
+    cell.opamp("amp", plus, point, cell.name, (30, 1), main=True, **_last(stage, made, noise_gain))
 
 
 def detector(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:

@@ -38,7 +38,7 @@ def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[
     controls = [*[ANNEAL] * (ANNEAL in board.stages), *[HOLD] * bool(stimulus.hold), *[RESET] * bool(stimulus.reset)]
     cell = Cell(board, "_connectors", "Connectors", GROUP)
     for k, ends in enumerate(((VCC, GROUND), (GROUND, VEE))):
-        cell.ceramic(f"bulk{k + 1}", "decoupling capacitor", *ends, 10e-6, (-16 + 8 * k, 0))
+        cell.ceramic(f"bulk{k + 1}", "decoupling capacitor", *ends, 10e-6, (-18 + 8 * k, 0))
     groups = (
         [VCC, GROUND, VEE],
         [*(connector_net(block.name) for block in diagram.of_kind("input")), GROUND],

@@ -46,15 +46,17 @@ def add_multiplier(deck: Deck, name: str, model: VendorModel, x: str, y: str, ou
 
 
 def power_on_time(board: Board, stimulus: Stimulus) -> float:
-    """How long a board of makers' models takes to wake and to slew to its first voltages; 0 if it has none.
+    """How long a board takes to wake and to slew to its first voltages; 0 if it starts from an operating point.
 
+    ngspice often finds none with a maker's model, or with the diodes in the loops of a peak detector's op-amps.
     The weights stand still meanwhile, so it is kept short beside the signals.
     """
     parts = [(stage, board.schematic.part(stage.block)) for stage in board.stages.values()]
+    detects = board.schematic.parts.components and board.diagram.of_kind("detector")
     slewing = [
         float(stage.high - stage.low) / float(stage.slew) if stage.limited and stage.slew < math.inf else 0.0
         for stage, part in parts
-        if part.model
+        if part.model or detects
     ]
     if not slewing:
         return 0.0

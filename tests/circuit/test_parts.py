@@ -38,8 +38,7 @@ def test_a_printed_set_can_be_used_as_a_file(command, tmp_path):
 @pytest.mark.parametrize("seed", range(20))
 def test_standard_values_come_within_half_the_tolerance(seed):
     gains = tuple(10 ** np.random.default_rng(seed).uniform(-2, 2, 3))
-    summer = passives.for_summer(gains, "e24", 0.02)
-    integrator = passives.for_integrator(gains, "e24", 0.02, "e6")
+    summer, integrator = passives.for_board((passives.Wanted(gains), passives.Wanted(gains, True)), "e24", 0.02, "e6")
     assert [summer.feedback / sum(ohms) for ohms in summer.inputs] == pytest.approx(gains, rel=0.0101)
     assert [1 / integrator.feedback / sum(ohms) for ohms in integrator.inputs] == pytest.approx(gains, rel=0.0101)
     for chosen in summer, integrator:
@@ -49,7 +48,17 @@ def test_standard_values_come_within_half_the_tolerance(seed):
 
 
 def test_an_input_of_no_gain_has_no_resistor():
-    assert passives.for_summer((1.0, 0.0), "e24", 0.05).inputs[1] == (np.inf,)
+    assert passives.for_board((passives.Wanted((1.0, 0.0)),), "e24", 0.05, None)[0].inputs[1] == (np.inf,)
+
+
+def test_blocks_share_their_values():
+    wanted = [passives.Wanted(tuple(gains)) for gains in np.random.default_rng(0).uniform(0.2, 2, (20, 2))]
+    together = passives.for_board(tuple(wanted), "e96", 0.01, None)
+    apart = [passives.for_board((each,), "e96", 0.01, None)[0] for each in wanted]
+    shared, own = (
+        {ohms for each in board for ohms in sum(each.inputs, (each.feedback,))} for board in (together, apart)
+    )
+    assert len(shared) < 0.8 * len(own)
 
 
 def test_the_rounded_values_are_what_is_simulated():

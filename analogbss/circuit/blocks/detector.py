@@ -12,11 +12,14 @@ from analogbss.circuit.expression import Expression
 from analogbss.circuit.passives import CAPACITORS, nearest_value
 
 _FLOOR_OHMS = 1e3
-_ATTACK_OHMS = 500.0  # Low, so that the resistor of a release that is 20,000 times slower can be bought.
+_ATTACK_OHMS = (100.0, 500.0)  # At the least, a step from rail to ground takes most of its transistor's 200 mA.
+_RELEASE_OHMS = 5e6
 
 
 def hold_capacitor(block: Block) -> float:
-    return min(nearest_value(1 / (block.rate * _ATTACK_OHMS), "e6"), CAPACITORS[1])
+    """Larger than usual, where the resistor that drains it could not otherwise be bought."""
+    attack = min(max(_RELEASE_OHMS * block.gains[0], _ATTACK_OHMS[0]), _ATTACK_OHMS[1])
+    return min(nearest_value(1 / (block.rate * attack), "e6"), CAPACITORS[1])
 
 
 def release_ohms(block: Block) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from analogbss.design.design import Design
 from analogbss.hardware.electrical import Breach
 from analogbss.pcb.rules import LOGIC_HIGH
 from analogbss.quantities import round_down, show
+from analogbss.signals.stimulus import RESET_TIME_CONSTANTS
 
 _FILLS = (0.9, 0.6)  # The share of its limit that a rescaled node is given.
 
@@ -18,7 +19,8 @@ def ladders(design: Design, board: Board, breaches: Sequence[Breach]) -> Iterato
     """Likeliest first."""
     rules, reset = {each.limit.rule for each in breaches}, design.network.reset
     if reset and rules & {"load", "value"}:
-        yield [{"network.reset.width": show(k * reset.width, "s", 2)} for k in (3, 10, 100, 1000)]
+        width = RESET_TIME_CONSTANTS / design.stimulus.reset_rate
+        yield [{"network.reset.width": show(k * width, "s", 2)} for k in (3, 10, 100, 1000)]
     yield [_scales(board, breaches, fill) for fill in _FILLS]
     if clamps := [board[each.limit.subject] for each in breaches if each.limit.rule == "zener"]:
         tables = (

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from analogbss.circuit import composites
 from analogbss.circuit.blocks import Stage
+from analogbss.circuit.draws import Value
 from analogbss.kicad.routing import label_of
 from analogbss.pcb.blocks import connector_net
 from analogbss.pcb.cell import Cell, Trim
@@ -13,6 +14,7 @@ from analogbss.pcb.circuit import Circuit
 from analogbss.quantities import show
 
 _ABOUT = (
+    "Read these steps before you assemble the board. "
     "A link of three pins runs the board with its shunt on pins 1 and 2. To ground it, move the shunt to pins 2 and 3. "
     "To drive it, take the shunt off and put the signal on pin 2. Put every shunt back after each step. "
     "Measure ohms with the power off, from pin 2 of the open link to the trimmer's wiper. Keep HOLD and RESET low."
@@ -31,7 +33,7 @@ def trim_steps(circuit: Circuit) -> list[str]:
     return [_ABOUT, *(f"{number}. {step}" for number, step in enumerate(steps, 1))]
 
 
-def _volts(value: float) -> str:
+def _volts(value: Value) -> str:
     return show(float(value), "V", 4)
 
 
@@ -112,7 +114,10 @@ class _Bench:
             return setup, f"{pair} {show(trim.ohms, 'Ω', 5)}"
         (capacitor,) = (unit for unit in self.cell.units if unit.goods.kind == "capacitor")
         seconds = show(trim.ohms * capacitor.figures["farads"], "s", 5)
-        return f"measure {self.names[capacitor.name]} before you fit it, {setup}", f"{pair} {seconds} over its farads"
+        return (
+            f"measure {self.names[capacitor.name]} before you fit it, {setup}",
+            f"{pair} {seconds} divided by that capacitance",
+        )
 
     def _driven(self, source: str, gain: float) -> tuple[str, str]:
         volts = float(f"{self._test / max(abs(gain), 1):.1g}")
@@ -124,7 +129,7 @@ class _Bench:
             return self._driven(node, composites.input_gain(self.stage.scale))
         if block.kind == "integrator":
             k = int(role.removeprefix("in")) - 1
-            volts = float(f"{1 / abs(self.stage.gains[k]):.1g}")
+            volts = float(f"{1 / abs(float(self.stage.gains[k])):.1g}")
             slope = show(float(self.stage.gains[k]) * volts, "V/s", 4)
             return self._applied(block.inputs[k], volts), f"{node} moves at {slope}"
         if block.kind == "modulator":
@@ -132,7 +137,7 @@ class _Bench:
             setup = f"drive {self._link(block.inputs[0])} with {_volts(self._test)} and {self._link(block.inputs[1])}"
             return f"{setup} with {logic}", f"{node} is {_volts(-self._test)}"
         if block.curve == "tanh":
-            volts = float(f"{0.5 / abs(self.stage.steepness):.1g}")
+            volts = float(f"{0.5 / abs(float(self.stage.steepness)):.1g}")
             level = _volts(gain * math.tanh(self.stage.steepness * volts))
             return self._applied(block.inputs[0], volts), f"{node} is {level}"
         return self._driven(block.inputs[0], gain * abs(float(self.stage.steepness)))

@@ -22,14 +22,16 @@ _DELAY_CAPACITOR = 1e-6
 
 
 def constant(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
-    _inverter(cell, REF_MINUS if stage.scale > 0 else REF_PLUS, cell.name, abs(stage.scale) / cell.drawn.reference, 0)
+    _inverter(cell, REF_MINUS if stage.scale > 0 else REF_PLUS, cell.name, abs(stage.scale) / cell.drawn.reference)
 
 
-def _inverter(cell: Cell, source: str, out: str, gain: float, x: int) -> None:
+def _inverter(cell: Cell, source: str, out: str, gain: float, x: int = 0, y: int = 0) -> None:
     point = cell.net("sum")
-    cell.resistor("in", source, point, cell.drawn.resistor("in", RESISTOR, precise=True), (x, 0))
-    cell.resistor("feedback", point, out, cell.drawn.resistor("feedback", RESISTOR * gain, precise=True), (x + 8, -4))
-    cell.opamp("amp", GROUND, point, out, (x + 8, 1))
+    cell.resistor("in", source, point, cell.drawn.resistor("in", RESISTOR, precise=True), (x, y))
+    cell.resistor(
+        "feedback", point, out, cell.drawn.resistor("feedback", RESISTOR * gain, precise=True), (x + 8, y - 4)
+    )
+    cell.opamp("amp", GROUND, point, out, (x + 8, y + 1))
 
 
 def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[Cell]:
@@ -62,9 +64,9 @@ def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[
         (0, 0),
         volts=volts,
     )
-    cell.ceramic("output", "decoupling capacitor", REF_PLUS, GROUND, 10e-6, (7, 4))
+    cell.ceramic("output", "decoupling capacitor", REF_PLUS, GROUND, 10e-6, (5, 6))
     if REF_MINUS in used:
-        _inverter(cell, REF_PLUS, REF_MINUS, 1.0, 24)
+        _inverter(cell, REF_PLUS, REF_MINUS, 1.0, 20, 3)
     yield cell
     yield from _trim_references(board, used)
     yield _power_on(board, stimulus)
@@ -77,7 +79,7 @@ def _trim_references(board: Board, used: set[str]) -> Iterator[Cell]:
         for net in rails[::-1]:
             cell = Cell(board, net.replace("__", "_"), "A reference for trimmers", GROUP, outputs=[net])
             cell.swings[net] = Swing(None, cell.drawn.reference)
-            _inverter(cell, source, net, 1.0, 0)
+            _inverter(cell, source, net, 1.0)
             source = net
             yield cell
 

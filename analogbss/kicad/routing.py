@@ -127,7 +127,8 @@ class _Router:
             side = -1 if RIGHT in sides else 1
             places = [(x + side * (width + 0.9 + half), y + row) for half, row in zip(halves, (-0.4, 0.4), strict=True)]
         elif UP in sides or DOWN in sides or height:
-            rows = (height + 1.1, height + 1.9) if UP in sides else (-height - 1.8, -height - 1)
+            above = max(height, 0.3)  # A switch's lever stands over its body.
+            rows = (height + 1.1, height + 1.9) if UP in sides else (-above - 1.8, -above - 1)
             places = [(x, y + row) for row in rows]
         else:
             places = [(x, y - 1.1), (x, y + 1.1)]

@@ -80,3 +80,14 @@ def test_with_inverters_every_sum_inverts_and_the_weights_are_the_same(rule, wir
         assert all(gain * signs[block.name] * signs[n] < 0 for n, gain in zip(block.inputs, block.gains, strict=True))
     assert {signs[node] for node in ("x1", *diagram.outputs, *diagram.weight_nodes)} == {1}
     assert ab.simulate(design, level="opamp").weights == pytest.approx(ab.simulate(design).weights, abs=1e-4)
+
+
+def test_a_cells_offset_follows_its_area_unless_it_is_calibrated():
+    def offset(**changes):
+        return tones(hardware__parts="ota-c", **changes).parts.multiplier.input_offset.sigma
+
+    # Two devices of 2 µm², each with the 4.2 mV of the gf180 models.
+    assert offset(hardware__multiplier={"area": 2}) == pytest.approx(4.2e-3 * 2**0.5)
+    assert offset(hardware__multiplier={"area": 200}) == pytest.approx(4.2e-4 * 2**0.5)
+    assert offset() > 1e-3
+    assert offset(hardware__calibrate=True) == 50e-6

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from analogbss.circuit.blocks import Stage
+from analogbss.circuit.blocks.base import Resistor
 from analogbss.circuit.board import Board
 from analogbss.circuit.composites import RESISTOR
 from analogbss.circuit.diagram import ANNEAL
@@ -22,15 +23,18 @@ _DELAY_CAPACITOR = 1e-6
 
 
 def constant(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
-    _inverter(cell, REF_MINUS if stage.scale > 0 else REF_PLUS, cell.name, abs(stage.scale) / cell.drawn.reference)
+    source, gain = REF_MINUS if stage.scale > 0 else REF_PLUS, abs(stage.scale) / cell.drawn.reference
+    _inverter(cell, source, cell.name, _precise(cell, gain))
 
 
-def _inverter(cell: Cell, source: str, out: str, gain: float, x: int = 0, y: int = 0) -> None:
+def _precise(cell: Cell, gain: float) -> list[Resistor]:
+    return [cell.drawn.resistor(role, RESISTOR * k, precise=True) for role, k in (("in", 1.0), ("feedback", gain))]
+
+
+def _inverter(cell: Cell, source: str, out: str, resistors: list[Resistor], x: int = 0, y: int = 0) -> None:
     point = cell.net("sum")
-    cell.resistor("in", source, point, cell.drawn.resistor("in", RESISTOR, precise=True), (x, y))
-    cell.resistor(
-        "feedback", point, out, cell.drawn.resistor("feedback", RESISTOR * gain, precise=True), (x + 8, y - 4)
-    )
+    cell.resistor("in", source, point, resistors[0], (x, y))
+    cell.resistor("feedback", point, out, resistors[1], (x + 8, y - 4))
     cell.opamp("amp", GROUND, point, out, (x + 8, y + 1))
 
 
@@ -66,7 +70,7 @@ def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[
     )
     cell.ceramic("output", "decoupling capacitor", REF_PLUS, GROUND, 10e-6, (5, 6))
     if REF_MINUS in used:
-        _inverter(cell, REF_PLUS, REF_MINUS, 1.0, 20, 3)
+        _inverter(cell, REF_PLUS, REF_MINUS, _precise(cell, 1.0), 20, 3)
     yield cell
     yield from _trim_references(board, used)
     yield _power_on(board, stimulus)
@@ -79,7 +83,8 @@ def _trim_references(board: Board, used: set[str]) -> Iterator[Cell]:
         for net in rails[::-1]:
             cell = Cell(board, net.replace("__", "_"), "A reference for trimmers", GROUP, outputs=[net])
             cell.swings[net] = Swing(None, cell.drawn.reference)
-            _inverter(cell, source, net, 1.0)
+            # The trimmers' settings take up any error of these resistors.
+            _inverter(cell, source, net, [Resistor(RESISTOR, RESISTOR, False)] * 2)
             source = net
             yield cell
 

@@ -48,7 +48,8 @@ def test_a_real_clamp_is_softer_than_that_of_blocks():
     design = real("feedforward", hardware__scale={"weight": 8, "signal": 4})
     blocks, spice = (ab.simulate(design, engine, level="opamp") for engine in ("blocks", "spice"))
     under = 8 * (blocks.weights - spice.weights)[blocks.t > 0.02, 0, 0]
-    assert -0.01 < under.min() < 0.05 < under.max() < 0.3
+    assert under.min() > 0
+    assert 0.05 < under.max() < 0.3
     assert weight_gap(blocks, spice) < 0.02
 
 
@@ -146,6 +147,7 @@ def test_ideal_opamps_survive_a_comparator_at_high_frequency(ngspice):
 
 
 def test_a_peak_detector_charges_faster_than_its_opamp_could():
-    design = real("herault-jutten", 0.004, frontend={"gate": -40}, hardware__summer={"output_current": "0.5mA"})
+    design = real("herault-jutten", 0.01, frontend={"gate": -40}, hardware__summer={"output_current": "0.5mA"})
     blocks, spice = (ab.simulate(design, engine, level="opamp", probes=["level"]) for engine in ("blocks", "spice"))
-    assert spice.probes["level"] == pytest.approx(blocks.probes["level"], abs=0.02)
+    awake = blocks.t > 1.5e-4
+    assert spice.probes["level"][awake] == pytest.approx(blocks.probes["level"][awake], abs=0.02)

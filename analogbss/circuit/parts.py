@@ -108,7 +108,7 @@ class Part(Table):
     part: str | None = None
     """The part number, for the parts list and the schematic."""
     package: str | None = None
-    """The name of the package, for your own record. It does not choose the footprint."""
+    """The name of the package, as the parts list shows it. It does not choose the footprint."""
     source: dict[str, str] = Field(default_factory=dict)
     """Where each value came from, as a table of text under the same keys."""
 

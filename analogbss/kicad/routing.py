@@ -10,7 +10,22 @@ from typing import NamedTuple
 
 from analogbss.kicad.symbols import STEPS, shape_of, turned
 from analogbss.kicad.syntax import LETTER
-from analogbss.pcb.cell import DOWN, GROUND, LEFT, REF_MINUS, REF_PLUS, RIGHT, RUN, UP, VCC, VEE, Cell, Place, Unit
+from analogbss.pcb.cell import (
+    DOWN,
+    GROUND,
+    LEFT,
+    REF_MINUS,
+    REF_PLUS,
+    RIGHT,
+    RUN,
+    TRIM,
+    UP,
+    VCC,
+    VEE,
+    Cell,
+    Place,
+    Unit,
+)
 from analogbss.pcb.circuit import Circuit
 from analogbss.quantities import show
 
@@ -46,6 +61,8 @@ class Drawing:
 
 def label_of(net: str) -> str:
     """A node keeps its name. Any other net is in capitals, which no node has."""
+    if net.startswith(TRIM):
+        return net.replace(f"{TRIM}plus", "+TRIM").replace(f"{TRIM}minus", "-TRIM")
     known = {REF_PLUS: "+REF", REF_MINUS: "-REF"}
     return known.get(net) or (net.removeprefix("_logic__").replace("__", "_").upper() if "__" in net else net)
 
@@ -110,7 +127,8 @@ class _Router:
             side = -1 if RIGHT in sides else 1
             places = [(x + side * (width + 0.9 + half), y + row) for half, row in zip(halves, (-0.4, 0.4), strict=True)]
         elif UP in sides or DOWN in sides or height:
-            rows = (height + 1.1, height + 1.9) if UP in sides else (-height - 1.8, -height - 1)
+            above = max(height, 0.3)  # A switch's lever stands over its body.
+            rows = (height + 1.1, height + 1.9) if UP in sides else (-above - 1.8, -above - 1)
             places = [(x, y + row) for row in rows]
         else:
             places = [(x, y - 1.1), (x, y + 1.1)]
@@ -119,7 +137,7 @@ class _Router:
         )
         self.drawing.texts[unit] = first, second
         for half, (u, v) in zip(halves, places, strict=True):
-            self.lettered.update(_area(u - half, v - 0.45, u + half, v + 0.45))
+            self.lettered.update(_area(u - half - 0.4, v - 0.45, u + half + 0.4, v + 0.45))
         for name, net in unit.pins.items():
             pin, (u, v) = shape.pins[name], turned(shape.pins[name].at, unit.turn)
             place, outward = (x + int(u), y + int(v)), (pin.outward + unit.turn) % 360
@@ -138,7 +156,7 @@ class _Router:
         if driven:
             place = next(place for place, _, name in pins if name == "out")
             places += [self._mark(net, _moved(place, RIGHT, 5), RIGHT, 0, RIGHT)]
-        elif shared and net in (REF_PLUS, REF_MINUS, RUN):  # Like a supply, it is clearer named at each pin.
+        elif shared and net.startswith((REF_PLUS, REF_MINUS, RUN, TRIM)):  # Like a supply, it is named at each pin.
             for place, outward, _ in pins:
                 self._mark(net, place, outward, 1, RIGHT if outward == RIGHT else LEFT)
             return []

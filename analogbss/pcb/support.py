@@ -1,15 +1,17 @@
 """What a board needs besides its blocks: connectors, references, and a reset at power-on."""
 
+import itertools
 from collections.abc import Iterator
 
 from analogbss.circuit.blocks import Stage
+from analogbss.circuit.blocks.base import Resistor
 from analogbss.circuit.board import Board
 from analogbss.circuit.composites import RESISTOR
 from analogbss.circuit.diagram import ANNEAL
 from analogbss.circuit.passives import nearest_value
 from analogbss.pcb import devices
 from analogbss.pcb.blocks import connector_net, reset_resistor
-from analogbss.pcb.cell import DOWN, GROUND, LEARN, REF_MINUS, REF_PLUS, RUN, UP, VCC, VEE, Cell
+from analogbss.pcb.cell import DOWN, GROUND, LEARN, REF_MINUS, REF_PLUS, RUN, UP, VCC, VEE, Cell, Swing, trim_rails
 from analogbss.pcb.shapers import comparator
 from analogbss.signals.stimulus import Stimulus
 
@@ -21,14 +23,19 @@ _DELAY_CAPACITOR = 1e-6
 
 
 def constant(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
-    _inverter(cell, REF_MINUS if stage.scale > 0 else REF_PLUS, cell.name, abs(stage.scale) / cell.drawn.reference, 0)
+    source, gain = REF_MINUS if stage.scale > 0 else REF_PLUS, abs(stage.scale) / cell.drawn.reference
+    _inverter(cell, source, cell.name, _precise(cell, gain))
 
 
-def _inverter(cell: Cell, source: str, out: str, gain: float, x: int) -> None:
+def _precise(cell: Cell, gain: float) -> list[Resistor]:
+    return [cell.drawn.resistor(role, RESISTOR * k, precise=True) for role, k in (("in", 1.0), ("feedback", gain))]
+
+
+def _inverter(cell: Cell, source: str, out: str, resistors: list[Resistor], x: int = 0, y: int = 0) -> None:
     point = cell.net("sum")
-    cell.resistor("in", source, point, cell.drawn.resistor("in", RESISTOR, precise=True), (x, 0))
-    cell.resistor("feedback", point, out, cell.drawn.resistor("feedback", RESISTOR * gain, precise=True), (x + 8, -4))
-    cell.opamp("amp", GROUND, point, out, (x + 8, 1))
+    cell.resistor("in", source, point, resistors[0], (x, y))
+    cell.resistor("feedback", point, out, resistors[1], (x + 8, y - 4))
+    cell.opamp("amp", GROUND, point, out, (x + 8, y + 1))
 
 
 def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[Cell]:
@@ -37,7 +44,7 @@ def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[
     controls = [*[ANNEAL] * (ANNEAL in board.stages), *[HOLD] * bool(stimulus.hold), *[RESET] * bool(stimulus.reset)]
     cell = Cell(board, "_connectors", "Connectors", GROUP)
     for k, ends in enumerate(((VCC, GROUND), (GROUND, VEE))):
-        cell.ceramic(f"bulk{k + 1}", "decoupling capacitor", *ends, 10e-6, (-16 + 8 * k, 0))
+        cell.ceramic(f"bulk{k + 1}", "decoupling capacitor", *ends, 10e-6, (-18 + 8 * k, 0))
     groups = (
         [VCC, GROUND, VEE],
         [*(connector_net(block.name) for block in diagram.of_kind("input")), GROUND],
@@ -52,6 +59,7 @@ def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[
 
     cell = Cell(board, "_reference", "References", GROUP, outputs=[REF_PLUS, REF_MINUS])
     volts, current = cell.drawn.reference, _REFERENCE_CURRENT if cell.parts.summer.supply_current else None
+    cell.swings = dict.fromkeys(cell.outputs, Swing(None, volts))
     part = "REF50" + f"{volts * (10 if volts < 10 else 1):.0f}"
     cell.add(
         "ic",
@@ -60,11 +68,25 @@ def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[
         (0, 0),
         volts=volts,
     )
-    cell.ceramic("output", "decoupling capacitor", REF_PLUS, GROUND, 10e-6, (7, 4))
+    cell.ceramic("output", "decoupling capacitor", REF_PLUS, GROUND, 10e-6, (5, 6))
     if REF_MINUS in used:
-        _inverter(cell, REF_PLUS, REF_MINUS, 1.0, 24)
+        _inverter(cell, REF_PLUS, REF_MINUS, _precise(cell, 1.0), 20, 3)
     yield cell
+    yield from _trim_references(board, used)
     yield _power_on(board, stimulus)
+
+
+def _trim_references(board: Board, used: set[str]) -> Iterator[Cell]:
+    """Each bank of trimmers has a pair of its own, made from the last, so no number of them overloads one."""
+    source = REF_PLUS
+    for rails in itertools.takewhile(lambda rails: rails[0] in used, map(trim_rails, itertools.count())):
+        for net in rails[::-1]:
+            cell = Cell(board, net.replace("__", "_"), "A reference for trimmers", GROUP, outputs=[net])
+            cell.swings[net] = Swing(None, cell.drawn.reference)
+            # The trimmers' settings take up any error of these resistors.
+            _inverter(cell, source, net, [Resistor(RESISTOR, RESISTOR, False)] * 2)
+            source = net
+            yield cell
 
 
 def power_on_delay(board: Board, stimulus: Stimulus) -> float:
@@ -84,8 +106,8 @@ def _power_on(board: Board, stimulus: Stimulus) -> Cell:
     cell.ceramic("timer", "timing capacitor", delay, GROUND, _DELAY_CAPACITOR, (8, 5))
     charged = board.schematic.supply * (1 + board.ambient.supply)
     cell.parasitic("start", "start", delay, GROUND, charged)  # A design's time starts as this reset ends.
-    cell.resistor("level_top", VCC, level, RESISTOR, (16, -7), DOWN)
-    cell.resistor("level_bottom", level, GROUND, 2 * RESISTOR, (16, 7), DOWN)
+    cell.resistor("level_top", VCC, level, RESISTOR / 2, (16, -7), DOWN)
+    cell.resistor("level_bottom", level, GROUND, RESISTOR, (16, 7), DOWN)
     lines = {RUN: [RESET] * bool(stimulus.reset)}
     if stimulus.hold:
         lines[LEARN] = [HOLD, *lines[RUN]]

@@ -2,7 +2,7 @@
 
 
 class AnalogBSSError(Exception):
-    """A job that could not be done. The message names the cause and the remedy."""
+    """The base of every error that the package raises on purpose. The message names the cause and the remedy."""
 
     exit_status = 1
     kind = "run"
@@ -16,7 +16,7 @@ class InputError(AnalogBSSError, ValueError):
 
 
 class RunError(AnalogBSSError):
-    """A valid job that could not be completed, such as one that used up its work budget."""
+    """A valid job that could not be completed, such as a run that used up its work budget."""
 
 
 class WriteError(RunError):

@@ -38,7 +38,7 @@ class _Job:
         discard(self.claimed - self.drafts.keys())
         for path in streams:  # Last, since a reader may keep us waiting, or leave.
             with _writing(path):
-                _pour(self.drafts[path], path)
+                _copy_to_stream(self.drafts[path], path)
 
 
 _job: ContextVar[_Job | None] = ContextVar("job", default=None)
@@ -82,7 +82,7 @@ def claim(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:
             if reached.exists() and any(map(reached.samefile, inputs)):
                 raise InputError(f"{output} is an input of this job. Write the result under another name.")
             if not (job and output in job.claimed):
-                _rehearse(reached)
+                _try_writing(reached)
         except OSError as error:
             raise InputError(f"Cannot write {output}: {error.strerror or error}. Choose another place.") from error
         if not is_stream(output):
@@ -192,7 +192,7 @@ def _nearest_folder(path: Path) -> Path:
     return next((folder for folder in place.parents if folder.exists()), place.parent)
 
 
-def _rehearse(path: Path) -> None:
+def _try_writing(path: Path) -> None:
     """Permissions alone do not tell of a full disk, a name that is too long, or a folder that takes no files."""
     if path.is_socket() and _descriptor(path) is None:
         raise OSError("It is a socket")
@@ -217,7 +217,7 @@ def _move(draft: Path, place: Path) -> None:
     draft.replace(place)
 
 
-def _pour(draft: Path, path: Path) -> None:
+def _copy_to_stream(draft: Path, path: Path) -> None:
     descriptor = _descriptor(path)  # Opening it afresh would empty a log that the shell is adding to.
     sink = _reached(path).open("wb") if descriptor is None else os.fdopen(descriptor, "wb", closefd=False)
     with sink, draft.open("rb") as source:

@@ -45,7 +45,7 @@ Duration = Annotated[float, in_unit("s"), Positive]
 Hertz = Annotated[float, in_unit("Hz"), Positive]
 Rate = Annotated[float, in_unit("1/s"), Positive]
 Matrix = Annotated[tuple[tuple[Number, ...], ...], BeforeValidator(matrix_rows)]
-AnyCase = BeforeValidator(lambda word: word.strip().lower().replace("_", "-") if isinstance(word, str) else word)
+AnyCase = BeforeValidator(lambda word: plain_word(word) if isinstance(word, str) else word)
 
 
 class KeyProblem(InputError):
@@ -82,6 +82,11 @@ class Table(BaseModel):
         return table
 
 
+def plain_word(word: object) -> str:
+    """A value such as a rule's name as it is spelt here, from any letter case and with _ for -."""
+    return str(word).strip().lower().replace("_", "-")
+
+
 def plain_key(key: object) -> str:
     return str(key).strip().lower().replace("-", "_")
 
@@ -113,7 +118,7 @@ def chosen_by(key: str, tables: Mapping[str, type[Table]]) -> BeforeValidator:
         table = plain_keys(value)
         if key not in table:
             raise KeyProblem(key, f"is missing. Choose from {', '.join(tables)}.")
-        name = str(table[key]).strip().lower().replace("_", "-")
+        name = plain_word(table[key])
         if name not in tables:
             raise KeyProblem(key, f"{table[key]!r} is unknown. {suggest(name, tables)}")
         return tables[name].model_validate(table | {key: name})

@@ -17,6 +17,7 @@ from analogbss.analysis.reference import with_reference
 from analogbss.analysis.simulate import board_of, run_engine
 from analogbss.analysis.waveforms import Waveforms, waveforms_of, with_first_to_clip
 from analogbss.analysis.worst import Worst, headline, search, tightest
+from analogbss.arguments import checked
 from analogbss.circuit.board import Board
 from analogbss.design.conditions import described
 from analogbss.design.design import Design
@@ -122,6 +123,7 @@ class Verdict(Displayed):
         }
 
 
+@checked
 def check(
     design: Design,
     *,
@@ -149,7 +151,7 @@ def check(
     level = level or "behavioral"
     whole = with_reference(design.held_at(at))
     board = board_of(whole, level=level, trial=trial)
-    probes = probing.checked(probes, whole, board)
+    probes = probing.probed_nodes(probes, whole, board)
     worst = search(whole, board.schematic, trial) if whole.at is None and len(whole.space.free) else None
     design, *others = [whole.held_at(point) for point in worst.points] if worst else [whole]
     times, board = _common_times(design), board_of(design, level=level, trial=trial) if worst else board

@@ -12,10 +12,11 @@ import numpy as np
 
 from analogbss import quantities
 from analogbss.analysis.findings import why_stopped
-from analogbss.analysis.rule_equivalence import TwinGap, twin_gaps
+from analogbss.analysis.rule_equivalence import EquivalenceGap, equivalence_gaps
+from analogbss.arguments import checked
 from analogbss.design.design import Design
 from analogbss.design.settings import FEWEST_BITS, MOST_BITS, WORD_ROLES
-from analogbss.display import Displayed
+from analogbss.display import Columns, Displayed, columns_of
 from analogbss.engines import accuracy, datapath, discrete, fixed, ode, stepping
 from analogbss.engines.sampling import sample_times
 from analogbss.engines.trace import Trace
@@ -32,10 +33,18 @@ _FURTHER_WORDS = 3
 
 @dataclass(frozen=True)
 class DiscreteRun:
-    """One discrete run against the ODE. A run that did not complete has no errors.
+    """One run of the discrete update, compared with the ODE.
 
-    `weight_error` is the largest gap in any weight, and `error` is that over the peak weight, as in the spec.
-    The last three belong to fixed point.
+    Attributes:
+        step: The step, in seconds.
+        outcome: "completed", "diverged" or "loop-unstable".
+        error: `weight_error` over the ODE's peak weight, which `spec.agreement` limits.
+        weight_error: The largest gap to the ODE in any weight. Both errors are None if the run did not complete.
+        meets_spec: Whether it agrees with the ODE and, if the ODE meets the design's spec, does so too.
+        figures: Its score, by the name of each metric.
+        bits: The word length, or None in floating point.
+        stalled: Whether most updates of some weight were under one least significant bit.
+        saturated: Whether some value overflowed its word.
     """
 
     step: float
@@ -55,9 +64,20 @@ class DiscreteRun:
 
 @dataclass(frozen=True, eq=False)
 class Comparison(Displayed):
-    """`steps` run from fine to coarse, and `words` from short to long, all at `word_step`.
+    """How the discrete update compares with the ODE, over steps and over word lengths.
 
-    `role_bits` holds a length for each role. Together they meet the spec, and with a bit less in any one they do not.
+    Attributes:
+        design: The design that was compared.
+        order: The fitted order of convergence, which is about 1 for Euler's update.
+        largest_step: The largest step up to which every step meets the spec, in seconds, or None.
+        unstable_step: The smallest step at which the run does not complete, or None.
+        fewest_bits: The shortest word that meets the spec at `word_step`, or None.
+        word_step: The step at which word lengths were tried.
+        steps: The runs in floating point, from the finest step to the coarsest.
+        words: The runs in fixed point, from the shortest word to the longest.
+        twins: The gaps between the updates of the feed-forward and the recurrent rule, which share one ODE.
+        notes: Remarks, such as why short words fail.
+        role_bits: A word length for each role. Together they meet the spec, and with one bit less in any they do not.
     """
 
     design: Design = field(repr=False)
@@ -68,20 +88,30 @@ class Comparison(Displayed):
     word_step: float | None
     steps: tuple[DiscreteRun, ...] = field(repr=False)
     words: tuple[DiscreteRun, ...] = field(repr=False)
-    twins: tuple[TwinGap, ...] = field(repr=False)
+    twins: tuple[EquivalenceGap, ...] = field(repr=False)
     notes: tuple[str, ...]
     role_bits: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def twin_orders(self) -> tuple[float | None, float | None]:
-        """Of the gap between (17) and (30): after one update, and over the run."""
+        """The order at which the gaps in `twins` grow with the step: after one update, and over the whole run."""
         return (
             fitted_order([(twin.step, twin.one_update) for twin in self.twins], 1e-13),
             fitted_order([(twin.step, twin.whole_run) for twin in self.twins], 1e-10),
         )
 
+    @checked
     def vectors(self, steps: int = 10_000) -> fixed.Vectors:
-        """Test vectors at `word_step`, with the design's own bits or else the fewest that meet the spec."""
+        """Make integer test vectors for an HDL bench.
+
+        They use the design's own `discrete.bits` and `discrete.step`, or else `fewest_bits` and `word_step`.
+
+        Args:
+            steps: The most steps that they should hold.
+
+        Returns:
+            The inputs, outputs and weights of each step, with the datapath that gave them.
+        """
         design, bits = self.design, self.design.discrete.bits or self.fewest_bits
         step = design.discrete.step if design.discrete.bits and design.discrete.step else self.word_step
         if not (bits and step):
@@ -89,38 +119,42 @@ class Comparison(Displayed):
         path = datapath.build(design, step, bits, datapath.node_peaks(design))
         return fixed.vectors(design, path, min(steps, stepping.step_count(design, step) + 1))
 
-    def columns(self) -> dict[str, list[Any]]:
+    def columns(self) -> Columns:
         """A row for each of `steps`, whose `bits` is None, and then for each of `words`."""
-        rows = [rung.to_json() for rung in (*self.steps, *self.words)]
-        names = dict.fromkeys(["step", "bits", *(name for row in rows for name in row)])
-        return {name: [row.get(name) for row in rows] for name in names}
+        rows = [run.to_json() for run in (*self.steps, *self.words)]
+        return columns_of({"step": None, "bits": None} | row for row in rows)
 
     def to_json(self) -> dict[str, Any]:
+        """The data that `analogbss compare --json` prints."""
         headline = ("order", "largest_step", "unstable_step", "fewest_bits", "word_step")
         orders = dict(zip(("one_update_order", "whole_run_order"), self.twin_orders, strict=True))
         return {
             **{key: getattr(self, key) for key in headline},
             "role_bits": dict(self.role_bits),
-            "steps": [rung.to_json() for rung in self.steps],
-            "words": [rung.to_json() for rung in self.words],
+            "steps": [run.to_json() for run in self.steps],
+            "words": [run.to_json() for run in self.words],
             "twins": orders | {"gaps": [asdict(twin) for twin in self.twins]} if self.twins else None,
             "notes": list(self.notes),
         }
 
 
+@checked
 def compare(design: Design, steps: Sequence[float | str] | None = None, *, by_role: bool = True) -> Comparison:
-    """Run the discrete update against the ODE, over steps and then over word lengths.
+    """Find the largest step and the fewest bits at which the discrete update still follows the ODE.
 
     Args:
-        steps: In seconds, or as text such as "10us". By default, ten to a decade until the update fails.
-        by_role: Whether to go on to the fewest bits for each role.
+        design: The design to compare. Its hardware is ignored.
+        steps: The steps to try, in seconds or as text such as "10us". By default there are ten to a decade, until
+            the update fails.
+        by_role: Whether to find the fewest bits for inputs, signals, weights and updates separately as well.
 
     Returns:
-        The error at each, as a share of the peak weight, with the largest step and the fewest bits that will do.
+        The error at each step and word length, with the largest step and the fewest bits that meet the spec.
     """
     for engine in ("ode", "discrete"):
         accuracy.refuse_oversized(design, engine)
-    ladder = sorted({quantities.parse(step, "s") for step in steps}) if steps else _ladder(design)
+    given = {quantities.parse(step, "s") for step in np.array([] if steps is None else steps, object).ravel()}
+    ladder = sorted(given) or _default_steps(design)
     if len(ladder) > MOST_STEPS_COMPARED or ladder[0] <= 0:
         raise InputError(f"Give up to {MOST_STEPS_COMPARED} steps, each above zero.")
     reference = _Reference(design, ladder)
@@ -128,25 +162,25 @@ def compare(design: Design, steps: Sequence[float | str] | None = None, *, by_ro
     if not reference.trace.meets_spec:
         notes.append("The ODE itself misses the spec, so only agreement with it is asked of the updates.")
 
-    rungs: list[DiscreteRun] = []
+    runs: list[DiscreteRun] = []
     for step in ladder:
-        rungs.append(reference.judge(discrete.run_with(design, step, reference.times)))
-        if not steps and rungs[-1].error is None and any(rung.error is not None for rung in rungs):
+        runs.append(reference.judge(discrete.run_with(design, step, reference.times)))
+        if not given and runs[-1].error is None and any(run.error is not None for run in runs):
             break
-    good = list(takewhile(lambda rung: rung.meets_spec, rungs))
-    unstable = next((rung.step for rung in rungs if rung.error is None), None)
-    order = fitted_order([(rung.step, rung.error) for rung in rungs], 5 * REFERENCE_TOLERANCE)
+    good = list(takewhile(lambda run: run.meets_spec, runs))
+    unstable = next((run.step for run in runs if run.error is None), None)
+    order = fitted_order([(run.step, run.error) for run in runs], 5 * REFERENCE_TOLERANCE)
     if not good:
-        remedy = "Try a finer one, or leave the steps to the ladder." if steps else "Lower network.rate."
+        remedy = "Try a finer one, or leave the steps to the ladder." if given else "Lower network.rate."
         notes.append(f"Even a step of {quantities.show(ladder[0], 's')} misses the spec. {remedy}")
 
     word_step = _word_step(design, good)
     words, fewest = _word_lengths(reference, word_step, notes) if word_step else ((), None)
     roles = _role_lengths(reference, word_step, fewest) if by_role and word_step and fewest else {}
-    twins = twin_gaps(design, [rung.step for rung in good or rungs[:1]], reference.times)
+    twins = equivalence_gaps(design, [run.step for run in good or runs[:1]], reference.times)
     largest = good[-1].step if good else None
     return Comparison(
-        design, order, largest, unstable, fewest, word_step, tuple(rungs), words, twins, tuple(notes), roles
+        design, order, largest, unstable, fewest, word_step, tuple(runs), words, twins, tuple(notes), roles
     )
 
 
@@ -158,7 +192,7 @@ def fitted_order(points: Sequence[tuple[float, float | None]], floor: float) -> 
     return float(np.polyfit(logs[:, 0], logs[:, 1], 1)[0]) if len(fine) > 1 else None
 
 
-def _ladder(design: Design) -> list[float]:
+def _default_steps(design: Design) -> list[float]:
     stimulus, rate = design.stimulus, design.network.rate
     affordable = stimulus.duration * design.system.initial.size / _FINEST_WORK
     finest = min(max(min(stimulus.period / 1000, 1e-4 / rate), affordable), stimulus.period / 32, 1e-3 / rate)
@@ -171,28 +205,28 @@ def _ladder(design: Design) -> list[float]:
 
 def _word_step(design: Design, good: Sequence[DiscreteRun]) -> float | None:
     """The design's own step if that will do, or else one that leaves half of the agreement for rounding."""
-    if any(rung.step == design.discrete.step for rung in good):
+    if any(run.step == design.discrete.step for run in good):
         return design.discrete.step
-    return max((rung.step for rung in good if rung.step <= good[-1].step / 2), default=good[0].step) if good else None
+    return max((run.step for run in good if run.step <= good[-1].step / 2), default=good[0].step) if good else None
 
 
 def _word_lengths(reference: "_Reference", step: float, notes: list[str]) -> tuple[tuple[DiscreteRun, ...], int | None]:
     """Lengthen the word until several in a row meet the spec, since a short one can do so by luck."""
-    rungs, causes, fewest = list[DiscreteRun](), dict[str, str](), None
+    runs, causes, fewest = list[DiscreteRun](), dict[str, str](), None
     for bits in range(FEWEST_BITS, MOST_BITS + 1):
         try:
             trace = reference.in_integers(step, bits, {})
         except InputError as refusal:
             causes |= {} if fewest else {"refusal": str(refusal)}
             break
-        rungs.append(reference.judge(trace))
-        fewest = (fewest or bits) if rungs[-1].meets_spec else None
+        runs.append(reference.judge(trace))
+        fewest = (fewest or bits) if runs[-1].meets_spec else None
         if not fewest:
             causes |= fixed.troubles(trace.details)  # Each kind is named at the longest word that it spoils.
         elif bits == fewest + _FURTHER_WORDS:
             break
     notes += causes.values()
-    return tuple(rungs), fewest
+    return tuple(runs), fewest
 
 
 def _role_lengths(reference: "_Reference", step: float, bits: int) -> dict[str, int]:

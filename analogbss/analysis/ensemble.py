@@ -6,6 +6,7 @@ import numpy as np
 
 from analogbss import progress
 from analogbss.analysis.simulate import simulate
+from analogbss.arguments import checked
 from analogbss.design.design import Design
 from analogbss.display import Columns, Displayed
 from analogbss.errors import InputError
@@ -17,7 +18,14 @@ _POINTS = 501
 
 @dataclass(frozen=True, eq=False)
 class LearningCurves(Displayed):
-    """`amari_index` is (trial, time), and NaN once a trial has stopped."""
+    """The Amari index against time, for each of many trials.
+
+    Attributes:
+        design: The design that was run.
+        engine: The engine's name.
+        t: The times, in seconds.
+        amari_index: The index as (trial, time). It is NaN from the time at which a trial stopped early.
+    """
 
     design: Design = field(repr=False)
     engine: str
@@ -30,11 +38,19 @@ class LearningCurves(Displayed):
         return np.isnan(self.amari_index).mean(axis=0)
 
     def percentile(self, percent: float) -> Floats:
-        """Trials that have stopped rank worst, and a percentile that falls among them is NaN."""
+        """Take a percentile over the trials.
+
+        Args:
+            percent: From 0 to 100.
+
+        Returns:
+            The index at each time. Trials that have stopped rank worst, and a percentile among them is NaN.
+        """
         found = np.percentile(np.nan_to_num(self.amari_index, nan=np.inf), percent, axis=0, method="nearest")
         return np.where(np.isfinite(found), found, np.nan)
 
     def columns(self) -> Columns:
+        """A table with a row for each time: three percentiles, the mean, and the share that have stopped."""
         spread = {"p10": self.percentile(10), "median": self.percentile(50), "p90": self.percentile(90)}
         return {"time": self.t, **spread, "mean": self.amari_index.mean(axis=0), "stopped": self.stopped}
 
@@ -42,12 +58,17 @@ class LearningCurves(Displayed):
         return f"LearningCurves({len(self.amari_index)} trials, final median Amari index {self.percentile(50)[-1]:.3g})"
 
 
+@checked
 def learning_curves(design: Design, trials: int = 21, engine: str = "blocks") -> LearningCurves:
-    """The Amari index against time over an ensemble. Each trial has its own board, and its own random sources.
+    """Run many trials of a separator, and follow the Amari index of each. Each has its own board and its own noise.
 
     Args:
-        trials: How many. They are those of `simulate`, numbered from 0.
-        engine: As in `simulate`.
+        design: A design with two or more known sources, and an output for each.
+        trials: How many to run. They are the trials of `simulate`, numbered from 0.
+        engine: The engine to run, as in `simulate`.
+
+    Returns:
+        The index of each trial against time.
     """
     if not 1 <= trials <= MOST_TRIALS:
         raise InputError(f"An ensemble has 1 to {MOST_TRIALS:,} trials, not {trials:,}.")

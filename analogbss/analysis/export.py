@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from analogbss import files
+from analogbss.arguments import checked
 from analogbss.design.design import Design
 from analogbss.errors import InputError
 from analogbss.schema import suggest
@@ -42,7 +43,14 @@ TARGETS: dict[str, Callable[[Design], Printed]] = {
 
 @dataclass(frozen=True, eq=False)
 class Export:
-    """`files` holds the text of each file, by its name within the folder."""
+    """The files that carry a design into another tool.
+
+    Attributes:
+        design: The design that was exported.
+        to: "kicad", "c" or "verilog".
+        files: The text of each file, by its name within the folder.
+        notes: Remarks, such as the step and the word length that were chosen.
+    """
 
     design: Design = field(repr=False)
     to: str
@@ -50,7 +58,15 @@ class Export:
     notes: tuple[str, ...]
 
     def save(self, folder: str | PathLike[str], inputs: Iterable[Path] = ()) -> list[Path]:
-        """Write all of the files or none, and never over one of `inputs` or a file that the design reads."""
+        """Write all of the files, or none if one cannot be written.
+
+        Args:
+            folder: The folder to write them in.
+            inputs: Files that must not be overwritten, besides those that the design reads.
+
+        Returns:
+            The paths that were written.
+        """
         texts = {Path(folder, name): text for name, text in self.files.items()}
         with files.together():
             files.claim(texts, [*inputs, *self.design.files])
@@ -59,21 +75,25 @@ class Export:
         return list(texts)
 
     def columns(self) -> dict[str, list[Any]]:
+        """A table with the name and the number of lines of each file."""
         return {"file": list(self.files), "lines": [text.count("\n") for text in self.files.values()]}
 
     def to_json(self) -> dict[str, Any]:
+        """The data that `analogbss export --json` prints."""
         return {"to": self.to, "files": list(self.files), "notes": list(self.notes)}
 
 
+@checked
 def export(design: Design, to: str, out: str | PathLike[str] | None = None) -> Export:
-    """Print a design for another tool.
+    """Export a design as a KiCad project, as C or as Verilog.
 
     Args:
+        design: The design to export.
         to: "kicad" for the board; "c" or "verilog" for the fixed-point update with its test bench.
         out: The folder to write the files in. Without it, nothing is written.
 
     Returns:
-        The files' text, and notes on what was chosen for the design.
+        The text of the files, and notes on what was chosen for the design.
     """
     name = str(to).strip().lower()
     if name not in TARGETS:

@@ -15,6 +15,7 @@ from scipy.fft import dct
 from scipy.signal import lfilter
 
 from analogbss import quantities
+from analogbss.arguments import checked
 from analogbss.display import Columns, Displayed
 from analogbss.errors import InputError, RunError
 from analogbss.learners.filters import delay_line
@@ -32,7 +33,17 @@ MOST_TAPS = 72  # Of all inputs together.
 
 @dataclass(frozen=True, eq=False)
 class Identified(Displayed):
-    """The model, and the held-out samples with both models' outputs there, in the recording's units."""
+    """A fitted model, and how it does on samples that it was not fitted on. Signals are in the recording's units.
+
+    Attributes:
+        model: The recurrent model, which can be run, saved, or written as a SPICE subcircuit.
+        fitted_samples: How many samples it was fitted on.
+        t: The times of the held-out samples, in seconds.
+        measured: The recorded output at those times.
+        predicted: The model's output there, from the input alone.
+        arx_predicted: The output of a linear ARX model, fitted on the same samples for comparison.
+        notes: Remarks on the recording and on the fit.
+    """
 
     model: Model
     fitted_samples: int
@@ -44,19 +55,21 @@ class Identified(Displayed):
 
     @property
     def rmse(self) -> float:
+        """The model's rms error on the held-out samples."""
         return _rms(self.predicted - self.measured)
 
     @property
     def arx_rmse(self) -> float:
-        """Infinite if the linear model is unstable."""
+        """The linear model's rms error on the held-out samples. It is infinite if that model is unstable."""
         return _rms(self.arx_predicted - self.measured)
 
     @property
     def winner(self) -> str:
+        """Which model has the smaller error: "network" or "arx"."""
         return "network" if self.rmse < self.arx_rmse else "arx"
 
     def summary(self) -> dict[str, Any]:
-        """Plain data. A relative error is over the deviation of the fitted output."""
+        """The data that `analogbss identify --json` prints. A relative error is over the output's deviation."""
         model = self.model
 
         def score(rmse: float) -> dict[str, float | None]:
@@ -86,6 +99,7 @@ class Identified(Displayed):
         return f"Identified(winner={self.winner!r}, rmse={self.rmse:.3g}, arx_rmse={self.arx_rmse:.3g})"
 
 
+@checked
 def identify(
     recording: Source,
     *,
@@ -97,10 +111,23 @@ def identify(
     test: Source | None = None,
     seed: int = 0,
 ) -> Identified:
-    """Fit the first three quarters of a recording and hold out the rest; or fit it all and judge on `test`.
+    """Fit a recurrent model to a circuit's recorded input and output.
 
-    Channels are names or numbers from 1. `sample_rate` is for a file with no times; `clock` is the model's
-    own rate, which by default suits the signals.
+    Args:
+        recording: A file, or several files side by side.
+        inputs: The input channels, by name or by number from 1. By default they are found from their names.
+        output: The output channel, in the same way. Of just two channels, the second is the output.
+        sample_rate: The recording's rate in Hz, for a file that has no times.
+        clock: The model's own sample rate in Hz. By default it is chosen to suit the signals.
+        lags: How many past samples of each input the model reads.
+        test: Another recording to test the model on. Without it, the last quarter of `recording` is held out.
+        seed: Chooses the networks that the search starts from.
+
+    Returns:
+        The model, with its error on the held-out samples beside that of a linear model.
+
+    Raises:
+        RunError: If the model does no better than a constant.
     """
     chosen = [inputs] if isinstance(inputs, int | str) else list(inputs)
     if not chosen or output is None:
@@ -125,13 +152,13 @@ def fit(
     rate = _natural_rate(recording) if clock is None else quantities.parse(clock, "Hz")
     t, values = _resample(recording, rate, taps)
     fitted = len(t) if test else round((1 - HELD_OUT) * len(t))
-    lesson = values[:fitted]
+    training = values[:fitted]
     if test:
         t, values = _resample(test, rate, taps)
     held = slice(warm_up(len(t)) if test else fitted, None)
 
-    *inputs, output = channels = list(map(_channel, recording.names, lesson.T))
-    x, y = lagged(tuple(inputs), lesson[:, :-1], lags), output.scaled(lesson[:, -1])
+    *inputs, output = channels = list(map(_channel, recording.names, training.T))
+    x, y = lagged(tuple(inputs), training[:, :-1], lags), output.scaled(training[:, -1])
     model = Model(rate, tuple(inputs), output, lags, search(x, y, seed))
     linear = _arx(x, y, lags, lagged(model.inputs, values[:, :-1], lags)) * output.scale + output.offset
 
@@ -140,7 +167,7 @@ def fit(
         notes.append(f"The recording is resampled at {quantities.show(rate, 'Hz', 6)}; --clock sets that rate.")
     notes += [
         f"The held-out {channel.name} goes beyond the levels that were fitted, where the model can only guess."
-        for channel, seen, unseen in zip(channels[:-1], lesson.T, values[held].T, strict=False)
+        for channel, seen, unseen in zip(channels[:-1], training.T, values[held].T, strict=False)
         if max(seen.min() - unseen.min(), unseen.max() - seen.max()) > 0.1 * np.ptp(seen)
     ]
     predicted = model.run(values[:, :-1])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from analogbss.arguments import checked
 from analogbss.circuit.loop import Loop
 from analogbss.codegen.system import System
 from analogbss.display import Columns, Displayed
@@ -21,16 +22,24 @@ _SPARE_DB = 6.0  # Lag must leave room for the other errors.
 
 @dataclass(frozen=True, eq=False)
 class LoopAnalysis(Displayed):
-    """`margin` is the least of 1 + Re L − (Im L)² τ₁τ₂/(τ₁ + τ₂)² over the return ratio's eigenvalues L.
+    """The stability and the speed of a network's feedback loop along a run.
 
-    It is 1 with no feedback and 0 where the loop latches or oscillates. With taps it is no more than the damping
-    ratio of their poles. `bandwidth` is the slowest closed-loop
-    pole, in Hz, and `open_bandwidth` that of the blocks alone. `crosstalk_floor_db` is the best that this
-    lag allows at the weights that separation needs, and `needed_bandwidth` the open bandwidth that would
-    put it 6 dB past the spec. Both are None where the lag costs nothing or the ideal network fails.
+    The loop's return ratio L is the matrix W in y = x − W y.
 
-    The paper asks that the `spectral_radius` of W be under 1, which a largest absolute `row_sum` under 1 ensures.
-    Both are given for the return ratio, which is W in y = x − W y. The loop needs neither.
+    Attributes:
+        t: The times, in seconds.
+        margin: The stability margin at each time. It is 1 with no feedback, and 0 where the loop latches or
+            oscillates. It is the least of 1 + Re λ − (Im λ)² τ₁τ₂/(τ₁ + τ₂)² over the eigenvalues λ of L, and with
+            taps no more than the damping ratio of their poles.
+        bandwidth: The slowest closed-loop pole at each time, in Hz.
+        oscillates: Whether the least stable mode at the end would oscillate, and not latch.
+        open_bandwidth: The bandwidth of the loop's blocks with no feedback, in Hz.
+        crosstalk_floor_db: The best crosstalk that the loop's lag allows, at the weights that separation needs.
+            It is None if the lag costs nothing or the ideal network fails.
+        needed_bandwidth: The open bandwidth that would put that floor 6 dB beyond the spec, or None likewise.
+        spectral_radius: The spectral radius of L at each time. The paper asks that it be under 1, though a loop
+            can be stable without that.
+        row_sum: The largest absolute row sum of L at each time, which bounds the spectral radius.
     """
 
     t: Floats = field(repr=False)
@@ -45,13 +54,16 @@ class LoopAnalysis(Displayed):
 
     @property
     def too_slow(self) -> bool:
+        """Whether the loop's blocks have less than the needed bandwidth."""
         return (self.needed_bandwidth or 0.0) > self.open_bandwidth
 
     def columns(self) -> Columns:
+        """A table with a row for each time."""
         names = "margin", "bandwidth", "spectral_radius", "row_sum"
         return {"time": self.t, **{name: getattr(self, name) for name in names}}
 
     def to_json(self) -> dict[str, Any]:
+        """The worst value of each measure, as `analogbss check --json` prints it under `loop`."""
         figures = {
             "margin": self.margin.min(),
             "margin_time": self.t[self.margin.argmin()],
@@ -65,11 +77,15 @@ class LoopAnalysis(Displayed):
         return {name: None if value in (None, math.inf) else float(value or 0) for name, value in figures.items()}
 
 
+@checked
 def loop_analysis(trace: Trace) -> LoopAnalysis:
-    """The feedback loop along a run: its margin, from 1 down to 0 at failure, and its bandwidth in Hz.
+    """Find how near a network's feedback loop comes to instability along a run, and how slow it becomes.
 
     Args:
-        trace: A run of the blocks or the spice engine, on a network that has a loop.
+        trace: A run of the `blocks` or the `spice` engine, on a network that has a loop.
+
+    Returns:
+        The margin and the bandwidth against time, and the crosstalk that the loop's lag causes.
     """
     board, design = trace.board, trace.design
     if board is None or not board.diagram.feedback:
@@ -80,8 +96,7 @@ def loop_analysis(trace: Trace) -> LoopAnalysis:
         t, weights = np.zeros(1), design.system.weights(design.system.initial)[None]
     ratio, lags = loop.ratio(weights[None])[0], loop.lags[0]
     eigenvalues, lag = np.linalg.eigvals(ratio), float(lags.sum())
-    spiral = eigenvalues.imag**2 * (1 - (lags**2).sum() / lag**2) / 2 if lag else 0.0
-    margins = 1 + eigenvalues.real - spiral
+    margins = loop.margins(eigenvalues, lags)
     if design.network.filtered_loop:
         margins = np.column_stack([margins, _filter_margin(design.system, weights)])
     slowest = np.abs(loop.poles(ratio, lags)).min(axis=1) if lag else np.full(len(t), math.inf)

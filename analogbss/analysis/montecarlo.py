@@ -17,6 +17,7 @@ from analogbss.analysis import workers as parallel
 from analogbss.analysis.passing import Conduct
 from analogbss.analysis.reference import with_reference
 from analogbss.analysis.workers import Task, WorkerPool
+from analogbss.arguments import checked
 from analogbss.design.design import Design
 from analogbss.display import Columns, Displayed
 from analogbss.engines import accuracy
@@ -171,6 +172,7 @@ class MonteCarlo(Displayed):
         }
 
 
+@checked
 def montecarlo(
     design: Design,
     trials: int = 1000,

@@ -13,7 +13,7 @@ from analogbss.schema import suggest
 _FINER = 4  # Times as many steps.
 
 
-def checked(probes: Iterable[str], design: Design, board: Board | None) -> tuple[str, ...]:
+def probed_nodes(probes: Iterable[str], design: Design, board: Board | None) -> tuple[str, ...]:
     """Each once, in lower case, as SPICE reads names. A board may have inverters that its design does not."""
     given = [probes] if isinstance(probes, str) or not isinstance(probes, Iterable) else probes
     if probes is None or not (nodes := tuple(dict.fromkeys(str(node).lower() for node in given))):

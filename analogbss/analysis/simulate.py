@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from analogbss.analysis import probing
 from analogbss.analysis.reference import with_reference
+from analogbss.arguments import checked
 from analogbss.circuit.ambient import USUAL
 from analogbss.circuit.board import Board
 from analogbss.design.design import Design
@@ -23,6 +24,7 @@ ENGINES = ("ode", "discrete", "blocks", "spice", "averaged")
 IDEAL_ENGINES = ("ode", "discrete")
 
 
+@checked
 def simulate(
     design: Design,
     engine: str = "blocks",
@@ -61,7 +63,7 @@ def simulate_at(
     accuracy.refuse_oversized(design, engine)
     refuse_unknown_trial(trial)
     board = None if engine in IDEAL_ENGINES else board_of(design, level=level, trial=trial)
-    nodes = probing.checked(probes, design, board)
+    nodes = probing.probed_nodes(probes, design, board)
     driven = with_reference(design).for_trial(trial)
     trace = run_engine(
         probing.finer(driven) if nodes and engine == "spice" else driven, engine, board, times, level, nodes
@@ -80,6 +82,7 @@ def refuse_unknown_engine(engine: str) -> None:
         raise InputError(f"{engine!r} is not an engine. {suggest(engine, ENGINES)}")
 
 
+@checked
 def netlist(
     design: Design,
     *,

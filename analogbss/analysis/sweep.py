@@ -18,6 +18,7 @@ from analogbss.analysis.reference import with_reference
 from analogbss.analysis.simulate import refuse_unknown_engine, simulate
 from analogbss.analysis.workers import Task, WorkerPool
 from analogbss.analysis.worst import search
+from analogbss.arguments import checked
 from analogbss.design.design import Design
 from analogbss.display import Columns, Displayed, columns_of
 from analogbss.engines import accuracy
@@ -63,6 +64,7 @@ class Sweep(Displayed):
         return {"keys": list(self.vary), "trials": self.trials, "points": list(self.rows), "notes": self.notes}
 
 
+@checked
 def sweep(
     design: Design,
     vary: Mapping[str, Sequence[Any]],

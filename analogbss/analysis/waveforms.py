@@ -67,8 +67,7 @@ def waveforms_of(run: Trace) -> Waveforms:
     """Of a run of `blocks` or `spice`."""
     assert run.board is not None
     outputs, end = run.board.diagram.outputs, run.stop_time * (1 if run.completed else 1 - 1e-6)
-    tightest = sorted(run.nodes.values(), key=lambda span: (span.first_time is None, span.first_time or span.headroom))
-    nodes = tuple(dict.fromkeys([*(span.node for span in tightest[:MOST_NODES]), *run.probes, *outputs]))
+    nodes = tuple(dict.fromkeys([*(span.node for span in run.by_headroom[:MOST_NODES]), *run.probes, *outputs]))
     if end <= 0:
         return Waveforms(run, {}, np.empty(0), np.empty((0, len(outputs))))
     contacts = {span.node: min(span.first_time or 0.0, end) for span in run.saturation[:_MOST_LOOKS]}

@@ -125,15 +125,15 @@ class Schematic:
 
     def spreads(self) -> dict[tuple[str, str], Spread]:
         """Every figure that a board draws, by node and parameter."""
-        return self._surveyed[1]
+        return self._nominal_and_spreads[1]
 
     @property
     def nominal(self) -> Board:
         """With every part at its mean."""
-        return self._surveyed[0]
+        return self._nominal_and_spreads[0]
 
     @functools.cached_property
-    def _surveyed(self) -> tuple[Board, dict[tuple[str, str], Spread]]:
+    def _nominal_and_spreads(self) -> tuple[Board, dict[tuple[str, str], Spread]]:
         seen = {}
 
         def record(node: str, parameter: str, spread: Spread, kind: str) -> Value:

@@ -34,11 +34,15 @@ class NoWiringError(InputError):
 
 @dataclass(frozen=True)
 class Diagram:
-    """Blocks, the nodes that are the network's outputs, and the grid of integrators that are its weights.
+    """A network's block diagram, in the units of its equation. `Wiring` builds one.
 
-    None in the grid is a weight fixed at zero. `feedback` names the summers whose outputs come back to
-    them through no integrator; every such loop must pass through one of them.
-    `envelope` is the node by which a gain control divides the inputs.
+    Attributes:
+        blocks: The blocks, each named after the node that it drives.
+        outputs: The nodes that are the network's outputs.
+        weights: The integrators that are its weights, as rows of names. None is a weight fixed at zero.
+        feedback: The summers whose outputs come back to them through no integrator. Every such loop must pass
+            through one of them.
+        envelope: The node by which a gain control divides the inputs, if there is one.
     """
 
     blocks: tuple[Block, ...]
@@ -157,7 +161,11 @@ def weighted(nodes: Iterable[str], gains: Iterable[float]) -> dict[str, float]:
 
 
 class Wiring:
-    """Builds a Diagram. Each method adds a block and returns its node, which may be used before that."""
+    """Builds a `Diagram`, block by block.
+
+    Each method adds a block that drives the node `name`, and returns that name. A node may be used before its block is
+    added. A block's `role` is "signal", "weight" or "shape", and chooses which of `hardware.scale` applies to it.
+    """
 
     def __init__(self) -> None:
         self._blocks: list[Block] = []
@@ -182,28 +190,28 @@ class Wiring:
         return block.name
 
     def inputs(self, count: int) -> list[str]:
-        """The channels x1, x2 and so on."""
+        """Add `count` input stages, and return their nodes x1, x2 and so on."""
         return [self._add(Block(f"x{i + 1}", "input", "signal", channel=i)) for i in range(count)]
 
     def control(self, name: str) -> str:
-        """ONE or ANNEAL, added on first use."""
+        """Add a control signal: `ab.ONE`, which is always 1, or "anneal", which follows η(t)/η."""
         self._controls[name] = Block(name, "control", "shape")
         return name
 
     def multiply(self, name: str, a: str, b: str, role: Role = "signal") -> str:
-        """a · b. Where one factor is a weight, it comes first."""
+        """Add a multiplier that gives a · b. If one factor is a weight, make it `a`."""
         return self._add(Block(name, "multiplier", role, (a, b)))
 
     def divide(self, name: str, a: str, b: str, role: Role = "signal") -> str:
-        """a / b."""
+        """Add a divider that gives a / b."""
         return self._add(Block(name, "divider", role, (a, b)))
 
     def add(self, name: str, terms: Terms, role: Role = "signal") -> str:
-        """The sum of each node of `terms` times its gain."""
+        """Add a summer. `terms` maps each of its input nodes to a gain."""
         return self._add(Block(name, "summer", role, tuple(terms), tuple(terms.values())))
 
     def shape(self, name: str, curve: Curve, a: str, gain: float = 1.0) -> str:
-        """The tanh, sign or abs of gain · a."""
+        """Add a shaper that gives curve(gain · a), where `curve` is "tanh", "sign" or "abs"."""
         return self._add(Block(name, "shaper", "shape", (a,), (gain,), curve))
 
     def integrate(
@@ -215,10 +223,18 @@ class Wiring:
         anneal: bool = False,
         steady: Terms | None = None,
     ) -> str:
-        """initial + ∫ rate · (the sum of `terms` and `steady`) dt, with the rate in 1/s.
+        """Add an integrator that gives initial + ∫ rate · (the sum of `terms` and `steady`) dt.
 
-        It is a filter state, unless it is in the grid of weights or `anneal` is true. Then the design's anneal, hold
-        and reset act on it, though annealing leaves the `steady` terms alone.
+        Args:
+            name: The node that it drives.
+            terms: The gain of each input node.
+            rate: A factor on all of the gains, in 1/s.
+            initial: Its value at time 0.
+            anneal: Whether the design's anneal, hold and reset act on it. They always act on the grid of weights.
+            steady: More inputs, in the form of `terms`, which annealing leaves alone.
+
+        Returns:
+            The node's name.
         """
         steady = steady or {}
         inputs, gains = (*terms, *steady), (*terms.values(), *steady.values())
@@ -228,7 +244,16 @@ class Wiring:
     def diagram(
         self, outputs: Sequence[str], weights: Sequence[Sequence[str | None]], feedback: Sequence[str] = ()
     ) -> Diagram:
-        """`weights` is a grid of integrators. `feedback` names a summer in each loop that has no integrator."""
+        """Finish the diagram.
+
+        Args:
+            outputs: The nodes that are the network's outputs.
+            weights: The integrators that are its weights, as rows of names. None is a weight fixed at zero.
+            feedback: One summer in each loop that has no integrator.
+
+        Returns:
+            The diagram, for `Network.wire` to return.
+        """
         shown = {node for row in weights for node in row}
         blocks = (
             replace(b, learns=True, role="weight") if b.name in shown and not b.learns else b for b in self.blocks

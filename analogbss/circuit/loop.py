@@ -114,15 +114,16 @@ class Loop:
         roots = np.linalg.eigvals(companion) if len(lags) > 1 else companion
         return roots.reshape(*ratio.shape[:-2], -1) / lags.max()
 
+    @staticmethod
+    def margins(eigenvalues: np.ndarray, lags: Floats) -> Floats:
+        """Hurwitz's condition on each eigenvalue of the return ratio: a loop of up to two poles is stable above 0."""
+        second_order = (1 - (lags**2).sum() / lags.sum() ** 2) / 2 if lags.any() else 0.0
+        return 1 + eigenvalues.real - second_order * eigenvalues.imag**2
+
     def _unstable(self, ratio: Floats, lags: Floats) -> Any:
-        """For up to two poles, Hurwitz's condition on each eigenvalue spares the search for the roots."""
         if np.count_nonzero(lags) > 2:
             return self.poles(ratio, lags).real.max(axis=-1) >= 0
-        eigenvalues, spiral = (
-            np.linalg.eigvals(ratio),
-            (1 - (lags**2).sum() / lags.sum() ** 2) / 2 if lags.any() else 0.0,
-        )
-        return (1 + eigenvalues.real <= spiral * eigenvalues.imag**2).any(axis=-1)
+        return (self.margins(np.linalg.eigvals(ratio), lags) <= 0).any(axis=-1)
 
     def first_unstable(self, weights: Floats, scales: Floats | float = 1.0) -> NDArray[np.int64]:
         """For each trial, the first time index at which the loop latches or oscillates, or −1.
@@ -136,12 +137,12 @@ class Loop:
         units = np.ones(flat.shape[2]) / np.ravel(scales)
         laid = np.ascontiguousarray(np.moveaxis(flat, 0, -1))
         shifts, gains = (np.moveaxis(each, 0, -1).astype(laid.dtype, order="C") for each in (self.shifts, self.gains))
-        doubtful, poles = np.empty(laid.shape[::2], laid.dtype), int((self.lags > 0).sum(axis=1).max())
-        test = _doubtful(self.size, len(self.ends), self.factors.shape[1], len(weights), kind_of(laid.dtype))
-        if not test(laid, *laid.shape[:2], shifts, gains, units, self.ends, self.factors, poles, doubtful):
+        unproven, poles = np.empty(laid.shape[::2], laid.dtype), int((self.lags > 0).sum(axis=1).max())
+        test = _unproven(self.size, len(self.ends), self.factors.shape[1], len(weights), kind_of(laid.dtype))
+        if not test(laid, *laid.shape[:2], shifts, gains, units, self.ends, self.factors, poles, unproven):
             return first
-        for trial in np.flatnonzero(doubtful.any(axis=0)):
-            times, alone = np.flatnonzero(doubtful[:, trial]), self.of_trials(slice(trial, trial + 1))
+        for trial in np.flatnonzero(unproven.any(axis=0)):
+            times, alone = np.flatnonzero(unproven[:, trial]), self.of_trials(slice(trial, trial + 1))
             ratio = alone.ratio((flat[trial, times] * units)[None])[0]
             unstable = self._unstable(ratio, self.lags[trial])
             if unstable.any():
@@ -150,7 +151,7 @@ class Loop:
 
 
 @generated
-def _doubtful(kernel: Kernel, n: int, paths: int, hops: int, trials: int, kind: str) -> Number:
+def _unproven(kernel: Kernel, n: int, paths: int, hops: int, trials: int, kind: str) -> Number:
     """Marks where (time, trial) a quick bound cannot show that the loop holds, and returns whether there is any such.
 
     Bendixson: an eigenvalue's real part is at least the symmetric part's least eigenvalue, and its
@@ -195,7 +196,7 @@ def _doubtful(kernel: Kernel, n: int, paths: int, hops: int, trials: int, kind: 
                 share = entry(i, k) / pivot
                 for j in kernel.each(k + 1, i + 1):
                     set_entry(i, j, entry(i, j) - share * entry(j, k))
-        doubtful = ((least.value <= 0.0) | (poles > 2) & (norm.value >= 1.0)) & (norm.value < np.inf)
-        marks.store(time * trials, doubtful, trials)
-        found.value |= any_lane(doubtful)
+        unproven = ((least.value <= 0.0) | (poles > 2) & (norm.value >= 1.0)) & (norm.value < np.inf)
+        marks.store(time * trials, unproven, trials)
+        found.value |= any_lane(unproven)
     return found.value

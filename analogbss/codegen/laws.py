@@ -136,14 +136,8 @@ def _adapter(law: CompiledLaw) -> Any:
     import numba
     from numba import carray
 
-    function, inputs, outputs, shape, given, work = (
-        law.function,
-        law.channels,
-        law.outputs,
-        law.shape,
-        law.constants,
-        law._work,
-    )
+    function, inputs, outputs = law.function, law.channels, law.outputs
+    shape, given, work = law.shape, law.constants, law._work
 
     @numba.cfunc(numba.void(*[numba.types.CPointer(numba.float64)] * 6))
     def adapter(x: Any, w: Any, constants: Any, y: Any, dw: Any, scratch: Any) -> None:

@@ -36,6 +36,11 @@ class System:
     has_loop: bool
     envelope: int | None = None
 
+    @property
+    def free_weights(self) -> dict[int, str]:
+        """The name of each weight that is not fixed at zero, by its flat index in the grid."""
+        return {k: name for k, name in enumerate(self.weight_names) if self.grid.flat[k] >= 0}
+
     def sampled(self, y: Floats, states: Floats) -> Floats:
         """What a score reads: the outputs (sample, output), and after them any envelope."""
         return y if self.envelope is None else np.column_stack([y, states[:, self.envelope]])

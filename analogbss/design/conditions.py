@@ -31,16 +31,13 @@ _UNIFORM = Spread(mean=0.5, tolerance=0.5)
 def _value(key: str, value: Any) -> float | str:
     """A supply in volts stays text until the parts are known."""
     unit, _, least, most = _KEYS[key]
+    unsigned = value.replace("±", "") if isinstance(value, str) else value
     if key == "supply" and isinstance(value, str) and value.strip().lower().endswith("v"):
-        return f"{quantities.parse(value.replace('±', ''), 'V')!r}V"
-    if (
-        not least
-        <= (number := quantities.parse(value.replace("±", "") if isinstance(value, str) else value, unit))
-        <= most
-    ):
-        example = (
-            ' Write a share such as "5%"' + ', or volts such as "9V"' * (key == "supply") + "." if not unit else ""
-        )
+        return f"{quantities.parse(unsigned, 'V')!r}V"
+    number = quantities.parse(unsigned, unit)
+    if not least <= number <= most:
+        volts = ', or volts such as "9V"' if key == "supply" else ""
+        example = "" if unit else f' Write a share such as "5%"{volts}.'
         raise InputError(f"must be from {_shown(key, least)} to {_shown(key, most)}, not {value!r}.{example}")
     return number
 

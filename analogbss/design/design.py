@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from analogbss.arguments import checked
 from analogbss.circuit.diagram import Diagram, NoWiringError
 from analogbss.circuit.parts import Parts
 from analogbss.circuit.polarity import with_inverters, with_modulators
@@ -37,7 +38,11 @@ MOST_CHANNELS = 64
 
 
 class Design(Table):
-    """The keys of a design file, as keyword arguments. Faults raise InputError, naming the key."""
+    """Everything that one run depends on: the network, its inputs, the hardware and the spec.
+
+    It takes the keys of a design file as keyword arguments, and raises an InputError that names any wrong key.
+    A design cannot be modified; `changed` gives a copy with other values.
+    """
 
     format: Literal[1] = 1
     description: str = ""
@@ -70,6 +75,7 @@ class Design(Table):
 
     @cached_property
     def stimulus(self) -> Stimulus:
+        """The input signals and the controls, as functions of time."""
         return self._stimulus_until(0.0)
 
     def _stimulus_until(self, end: float) -> Stimulus:
@@ -92,7 +98,7 @@ class Design(Table):
 
     @property
     def lasts(self) -> float:
-        """Until when the spec must be met. A design that scripts its own end has no later time to speak of."""
+        """Until when the spec must be met, in seconds: `spec.lasts`, or else its default for this design."""
         drifts = self.mixing is not None and self.mixing.final is not None
         over = all(isinstance(source, Pulse) and not source.frequency for source in self.source)
         over = not self.recording.repeat if self.recording else over
@@ -102,7 +108,7 @@ class Design(Table):
 
     @property
     def last_change(self) -> float:
-        """From when on, before `lasts`, the sources and controls only repeat themselves."""
+        """The time, before `lasts`, from which the sources and the controls only repeat themselves."""
         stimulus, network = self.stimulus, self.network
         if any(len(wave.times) for wave in stimulus.signals):
             return math.inf
@@ -115,14 +121,14 @@ class Design(Table):
         return max([stimulus.span.duration, *(time for time in times if time <= self.lasts)])
 
     def driven_by(self, stimulus: Stimulus) -> "Design":
-        """The same keys and the same circuit, under other waves."""
+        """A copy with the same keys and the same circuit, and another stimulus."""
         _ = self.wired  # Some networks fit their fixed resistors to the inputs.
         other = self.model_copy()
         vars(other)["stimulus"] = stimulus
         return other
 
     def for_trial(self, trial: int | None) -> "Design":
-        """With that trial's own noise, and at its point."""
+        """A copy with the noise and the operating point of one Monte Carlo trial."""
         stimulus = self.stimulus.drawn(trial or 0)
         if self.varied:
             stimulus = stimulus.scaled(self.space.factors(self.point(trial)[None], stimulus)[0])
@@ -148,7 +154,7 @@ class Design(Table):
         return self.points(np.array([trial or 0]))[0]
 
     def held_at(self, at: Mapping[str, Any] | None) -> "Design":
-        """The same board, at that point. Keys that it leaves out stay as they are held already."""
+        """A copy that runs the same board at one operating point. Keys that `at` leaves out keep their values."""
         if at is None:
             return self
         with readable_errors("at."):
@@ -163,7 +169,7 @@ class Design(Table):
         return self.model_copy(update={"at": given})
 
     def until(self, end: float) -> "Design":
-        """The same run, carried on to a later end."""
+        """A copy whose run goes on to the later time `end`, in seconds."""
         if end <= self.stimulus.duration:
             return self
         found, missing = self.stimulus.unmixing, self.stimulus.no_unmixing
@@ -225,6 +231,7 @@ class Design(Table):
 
     @cached_property
     def wired(self) -> bool:
+        """Whether the network has a circuit, which every engine but `ode` and `discrete` needs."""
         try:
             return bool(self.diagram)
         except NoWiringError:
@@ -232,6 +239,7 @@ class Design(Table):
 
     @cached_property
     def parts(self) -> Parts:
+        """The part set, with the design's own `[hardware]` values laid over it."""
         return self.hardware.resolved_parts()
 
     @property
@@ -257,8 +265,17 @@ class Design(Table):
                 dumped["values"] = values
         return table | {"network": {"rule": self.network.rule} | table["network"]}
 
+    @checked
     def changed(self, changes: Mapping[str, Any]) -> "Design":
-        """A copy with other values for some dotted keys, such as {"network.rate": 5}. None removes a key."""
+        """Make a copy with other values for some keys.
+
+        Args:
+            changes: New values by their dotted keys, such as `{"network.rate": 5}`. Entries of lists count from 1,
+                as in `source.2.frequency`. None removes a key.
+
+        Returns:
+            The new design, validated afresh.
+        """
         return Design(**override(self.to_table(), changes))
 
     def __eq__(self, other: object) -> bool:

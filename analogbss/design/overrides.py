@@ -13,6 +13,8 @@ from analogbss.errors import InputError
 from analogbss.schema import plain_key
 
 _BETWEEN_BOUNDS = 12  # Values, where no count is given.
+# The key that a bare value stands for, in each table that has a short form. In a part's parameter it is the mean.
+_SHORT_FORMS = {"f": "kind", "g": "kind", "node": "kind", "step_law": "kind", "hold": "start", "reset": "start"}
 
 
 def parse_value(text: str) -> Any:
@@ -72,10 +74,12 @@ def override(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, 
     for key, value in changes.items():
         *way, last = re.sub(r"\[(\d+)\]", r".\1", key).split(".")
         here: Any = changed
+        name = ""
         for step in way:
             slot = _slot(here, step, key)
+            name = plain_key(slot) if isinstance(slot, str) else name  # An entry of a list goes by the list's name.
             inner = here[slot] if isinstance(here, list) else here.get(slot)
-            here[slot] = here = _opened(inner, slot)
+            here[slot] = here = _opened(inner, name)
         slot = _slot(here, last, key)
         if value is not None:
             here[slot] = copy.deepcopy(value)
@@ -84,14 +88,13 @@ def override(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, 
     return changed
 
 
-def _opened(value: Any, slot: str | int) -> dict | list:
+def _opened(value: Any, name: str) -> dict | list:
     """A table or list to descend into. A short form keeps its meaning."""
     if isinstance(value, dict | list):
         return value
     if value is None or isinstance(value, bool):
         return {}
-    name = plain_key(str(slot))
-    return {"kind" if name in ("f", "g", "step_law") else "mean": value} if name != "scale" else {"auto": True}
+    return {"auto": True} if name == "scale" else {_SHORT_FORMS.get(name, "mean"): value}
 
 
 def _slot(container: dict | list, step: str, key: str) -> Any:

@@ -1,4 +1,4 @@
-"""Design files: loading them, writing them, and the shipped examples."""
+"""Design files: loading them and writing them."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from analogbss.arguments import checked
 from analogbss.circuit.parts import is_parts_file
 from analogbss.design.design import Design
 from analogbss.design.examples import locate
@@ -16,10 +17,20 @@ from analogbss.schema import plain_key, read_toml
 _MOST_LISTED = 10_000  # Samples of an array. More would take a design file past its limit.
 
 
+@checked
 def load(design: str | Path, changes: Mapping[str, Any] | None = None) -> Design:
-    """Read a design file, or a shipped example by its name. `changes` maps dotted keys to other values.
+    """Read a design from a file, or a shipped example by its name.
 
-    Paths in the file count from the file's folder, and paths in `changes` from the current one.
+    Args:
+        design: The path of a design file, or a name that `analogbss examples` lists.
+        changes: New values by their dotted keys, such as `{"network.rate": 5}`. None removes a key. Paths in the
+            file count from the file's folder, and paths in `changes` from the current folder.
+
+    Returns:
+        The validated design.
+
+    Raises:
+        InputError: If the file cannot be read or a key is wrong. The message names the key.
     """
     path = locate(design)
     table = moved(read_toml(path), lambda name: str(path.parent.absolute() / Path(name).expanduser()))
@@ -38,6 +49,8 @@ def to_toml(design: Design, folder: Path | None = None) -> str:
 
 def moved(value: Any, move: Callable[[str], str], key: str = "") -> Any:
     """The same table, with every file name passed through `move`."""
+    if key == "parameters":  # Their names are the user's, and none is a file.
+        return value
     if isinstance(value, dict):
         return {name: moved(inner, move, plain_key(name)) for name, inner in value.items()}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""A network's diagram as integer operations on registers. docs/discrete.md defines the arithmetic."""
+"""A network's diagram as integer operations on registers. The manual defines the arithmetic."""
 
 import math
 from collections.abc import Iterable, Mapping

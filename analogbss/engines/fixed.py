@@ -1,6 +1,7 @@
 """The `discrete` engine in fixed point: runs a Datapath, and keeps count of overflows and lost updates."""
 
 import io
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -43,7 +44,7 @@ class Vectors:
     def hex(self) -> str:
         """Two's complement words of `bits` bits, as $readmemh takes them."""
         text, words = io.StringIO(), self.values & ((1 << self.bits) - 1)
-        np.savetxt(text, words, f"%0{-(-self.bits // 4)}x", header=" ".join(self.names), comments="// ")
+        np.savetxt(text, words, f"%0{math.ceil(self.bits / 4)}x", header=" ".join(self.names), comments="// ")
         return text.getvalue()
 
 

@@ -43,9 +43,11 @@ def _is_matrix(system: System, weights: Floats) -> bool:
 
 
 def amari_index(matrices: Floats | None) -> Floats | None:
-    """The index of Amari, Cichocki and Yang (1996) over 2n(n − 1), for matrices (…, n, n) with n > 1; else None.
+    """The Amari index over 2n(n − 1), for matrices (…, n, n) with n > 1; else None.
 
     It is 0 for a scaled permutation and 1 where all entries have one size. A row or column of zeros counts in full.
+    Amari, Cichocki and Yang, "A new learning algorithm for blind signal separation", Advances in Neural Information
+    Processing Systems 8, 757–763, 1996.
     """
     if matrices is None or not (n := matrices.shape[-1]) == matrices.shape[-2] > 1:
         return None

@@ -33,7 +33,17 @@ def earliest(*stops: Stop | None) -> Stop | None:
 
 @dataclass(frozen=True)
 class NodeRange:
-    """How far one node swung, in volts, and how it met its rails. `fraction` is the share of time at them."""
+    """How far one node swung during a run, and whether it met a rail.
+
+    Attributes:
+        node: The node's name.
+        scale: Volts for each unit of the equation. It is negative on a node that is inverted.
+        lowest: Its lowest voltage.
+        highest: Its highest voltage.
+        rails: Its lower and upper rail, in volts. They are infinite where it has none.
+        first_time: When it first met a rail, in seconds, or None if it never did.
+        fraction: The share of the run that it spent at a rail.
+    """
 
     node: str
     scale: float
@@ -50,7 +60,7 @@ class NodeRange:
 
     @property
     def peak(self) -> float:
-        """In the equation's units."""
+        """The largest magnitude that it reached, in the equation's units."""
         return max(-self.lowest, self.highest, 0.0) / abs(self.scale)
 
     @property
@@ -66,12 +76,25 @@ class NodeRange:
 
 @dataclass(frozen=True, eq=False)
 class Trace(Displayed):
-    """One run, in the equations' units: x and y are (time, channel), and weights (time, row, column).
+    """One run of a design on one engine. Signals and weights are in the equations' units.
 
     A run that did not complete holds the samples up to `stop_time`, and has no final weights and no score.
-    `nodes` and `board` belong to the hardware engines. `details` holds what is particular to an engine.
-    `gain` is that of the front end's gain control, if there is one. `probes` holds the nodes that were asked for, at
-    the times t and in the same units; times `nodes[node].scale`, they are volts.
+
+    Attributes:
+        design: The design that was run.
+        engine: The engine's name.
+        outcome: "completed", "diverged" or "loop-unstable".
+        stop_time: When the run ended, in seconds.
+        t: The stored times, in seconds.
+        x: The inputs, as (time, channel).
+        y: The outputs, as (time, output).
+        weights: The weights, as (time, row, column).
+        figures: The score at the end of the run, by the name of each metric, such as `separation_db`.
+        nodes: The range of each node, by its name. It is empty for `ode` and `discrete`, which have no hardware.
+        board: The drawn board that a hardware engine ran, or None.
+        details: What only this engine reports, such as the step of `discrete`.
+        gain: The gain of the front end's gain control at each time, or None if there is none.
+        probes: The waveform of each node that was asked for. Multiply by `nodes[node].scale` for volts.
     """
 
     design: Design = field(repr=False)
@@ -93,32 +116,40 @@ class Trace(Displayed):
 
     @property
     def completed(self) -> bool:
+        """Whether the run reached the end of its duration."""
         return self.outcome == "completed"
 
     @property
     def final_weights(self) -> Floats | None:
+        """The weights at the end, as (row, column), or None if the run did not complete."""
         return self.weights[-1] if self.completed else None
 
     @property
     def peak_weight(self) -> float:
+        """The largest magnitude of any weight at any stored time."""
         return float(np.abs(self.weights).max(initial=0.0))
 
     @property
     def separation_db(self) -> float | None:
+        """For the worst output, the power of its own source over all else in it, in dB. None if not scored."""
         return self.figures.get("separation_db")
 
     @property
     def crosstalk_db(self) -> float | None:
+        """For the worst output, the power of its own source over the other sources, in dB. None if not scored."""
         return self.figures.get("crosstalk_db")
 
     @cached_property
     def performance(self) -> Floats | None:
-        """P as (time, output, source): what the weights make of the mixing. None where no matrix says that."""
+        """The performance matrix P, from the sources to the outputs, as (time, output, source).
+
+        It is None if the sources are unknown, or if the mixing or the network has a delay or a filter.
+        """
         return matrices.performance(self.design, self.t, self.weights, self.gain)
 
     @property
     def amari_index(self) -> Floats | None:
-        """That of P at each time, from 0 for perfect separation to 1. None unless P is square."""
+        """The Amari index of P at each time, from 0 for perfect separation to 1. None unless P is square."""
         return matrices.amari_index(self.performance)
 
     def summary(self) -> dict[str, Any]:
@@ -135,13 +166,14 @@ class Trace(Displayed):
 
     @property
     def meets_spec(self) -> bool:
-        """At the end of this run. `check` also asks whether that lasts, and whether a node clips."""
+        """Whether the score at the end meets the spec. `check` also asks whether that lasts, and whether nodes clip."""
         figures = {name: np.array([value]) for name, value in self.figures.items()}
         met = self.completed and bool(np.all(self.design.network.meets(figures, self.design.spec)))
         return met and not self.scoring.why_unscorable()
 
     @property
     def notes(self) -> list[str]:
+        """Remarks on the inputs and on the run, each as a sentence."""
         unscorable = self.scoring.why_unscorable()
         doubt = [f"No score of this run can be trusted. {unscorable}"] if unscorable else []
         return [*self.design.stimulus.notes, *self.details.get("notes", ()), *doubt]
@@ -151,6 +183,11 @@ class Trace(Displayed):
         """The nodes that met a rail, earliest first."""
         touched = [node for node in self.nodes.values() if node.first_time is not None]
         return sorted(touched, key=lambda node: node.first_time or 0.0)
+
+    @property
+    def by_headroom(self) -> list[NodeRange]:
+        """All nodes: those that met a rail, earliest first, and then the others, from the least headroom up."""
+        return sorted(self.nodes.values(), key=lambda node: (node.first_time is None, node.first_time or node.headroom))
 
     def columns(self) -> dict[str, Floats]:
         """Every stored signal under the name that it has in CSV files and netlists."""
@@ -169,6 +206,7 @@ class Trace(Displayed):
         }
 
     def to_json(self) -> dict[str, Any]:
+        """The data that `analogbss simulate --json` prints."""
         return {
             "engine": self.engine,
             "outcome": self.outcome,

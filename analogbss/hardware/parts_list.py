@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from analogbss.arguments import checked
 from analogbss.circuit.board import Schematic
 from analogbss.design.design import Design
 from analogbss.display import Columns, Displayed, columns_of
@@ -66,6 +67,7 @@ class PartsList(Displayed):
         )
 
 
+@checked
 def parts_list(design: Design) -> PartsList:
     """The parts of the `opamp` netlist, at their marked values; for a set of the `ota` style, the cells of the chip."""
     accuracy.refuse_oversized(design, "netlist")

@@ -10,15 +10,15 @@ from analogbss.quantities import percent
 from analogbss.signals.waves import Floats
 
 _FEWEST, _PILE = 8, 4  # Samples at an end of the range, and their count over that at any level near it.
-_SWAMPED = 0.2  # Of an output's power.
+_DOMINANT_SHARE = 0.2  # Of an output's power.
 
 
 @dataclass(frozen=True)
 class Clipping:
-    """`swamps` says that the clipped samples give some output far more than their share of its power."""
+    """`dominates` says that the clipped samples give some output far more than their share of its power."""
 
     message: str
-    swamps: bool
+    dominates: bool
 
 
 def clipping(x: Floats, y: Floats, names: Sequence[str]) -> Clipping | None:
@@ -37,7 +37,7 @@ def clipping(x: Floats, y: Floats, names: Sequence[str]) -> Clipping | None:
     return Clipping(
         f"{percent(clipped.mean())} of the samples look clipped, in {', '.join(dict.fromkeys(culprits))}. "
         "The sources cannot be told apart there, and leak into each other. Record with less gain.",
-        bool(surplus.max() > _SWAMPED),
+        bool(surplus.max() > _DOMINANT_SHARE),
     )
 
 

@@ -89,9 +89,9 @@ def excerpts(samples: Samples, n: int, first: int = 0) -> list[tuple[int, int]]:
 
 def diagnose(parts: Iterable[Floats], kinds: Sequence[str], sample_rate: float) -> Diagnosis:
     """From excerpts of the outputs, at any scale."""
-    vague, notes = np.array(kinds) == "gaussian", []
-    if 1 < vague.sum() < len(kinds):
-        notes.append(f"{', '.join(_names(vague))} are nearly Gaussian, like noise, and stay mixed with each other.")
+    gaussian, notes = np.array(kinds) == "gaussian", []
+    if 1 < gaussian.sum() < len(kinds):
+        notes.append(f"{', '.join(_names(gaussian))} are nearly Gaussian, like noise, and stay mixed with each other.")
     ys = _standardised(list(parts))
     if ys[0].shape[1] < coherence.SHORTEST:
         return Diagnosis(notes=tuple(notes))
@@ -101,7 +101,9 @@ def diagnose(parts: Iterable[Floats], kinds: Sequence[str], sample_rate: float) 
     mean = (energy[:, None] + energy) / 2 + coherence.TINY
     shares = np.sum([list(coherence.shared(y, sample_rate)) for y in ys], axis=0) / mean
     total, quadrature, filtered = shares.swapaxes(0, 1)  # Each is (tiling, output, output).
-    filtered = np.maximum(filtered, 0) * ~np.outer(vague, vague)  # Gaussian sources stay mixed in phase in any case.
+    filtered = np.maximum(filtered, 0) * ~np.outer(
+        gaussian, gaussian
+    )  # Gaussian sources stay mixed in phase in any case.
     delayed = (quadrature + _IN_PHASE * filtered).max(axis=0) > _DELAYED
     delayed |= sum(map(_leaked_tones, ys)) / mean > _DELAYED
     np.fill_diagonal(delayed, False)

@@ -16,7 +16,7 @@ from analogbss.networks.catalogue import network_of
 from analogbss.networks.equation import Text
 from analogbss.networks.separator import Separator
 from analogbss.networks.shapes import Shape, shape_values
-from analogbss.schema import readable_errors, suggest
+from analogbss.schema import plain_word, readable_errors, suggest
 from analogbss.signals.waves import Floats
 
 DEFAULT_RULE = "feedforward"
@@ -25,7 +25,7 @@ _POWERS = (None, 3)  # The curves among which each output's f is chosen as learn
 
 def rule_named(name: Any) -> str:
     """A shipped rule's name as it is spelt, or the path of a rule file."""
-    rule = rules.plain_name(name)
+    rule = plain_word(name)
     if rule not in rules.names() and not rules.is_rule_file(name):
         raise InputError(f"{name!r} is not a separating rule, nor a .toml file. {suggest(rule, rules.names())}")
     return str(name) if rules.is_rule_file(name) else rule

@@ -11,6 +11,7 @@ import scipy.linalg
 from scipy.optimize import linear_sum_assignment
 
 from analogbss import blas, progress, quantities
+from analogbss.arguments import checked
 from analogbss.display import Columns, Displayed
 from analogbss.errors import InputError
 from analogbss.ica import diagnostics, picard, rules, shaping
@@ -36,7 +37,13 @@ _SWINGING = "The weights are still swinging at the end. Record for longer, chang
 
 @dataclass(frozen=True)
 class Output:
-    """`kind` is peaky, flat or gaussian, from the excess `kurtosis`. `f` is the shape that it learnt with."""
+    """What kind of signal one separated output is.
+
+    Attributes:
+        kind: "peaky" like speech, "flat" like a tone, or "gaussian".
+        kurtosis: Its excess kurtosis, which decides the kind.
+        f: The shape f that it was learnt with.
+    """
 
     kind: str
     kurtosis: float
@@ -45,10 +52,25 @@ class Output:
 
 @dataclass(frozen=True, eq=False)
 class Separation(Displayed):
-    """sources = (x − mean) @ unmixing.T, at unit variance. `problem` says why, if it did not converge.
+    """The sources that were found in a recording, and the matrices that give them.
 
-    Online, `sources` are causal and in the recording's units, and the matrices are those at the end.
-    `independent` are the columns of as many channels as there are sources. `rate` is η, in 1/s.
+    With fixed weights, `sources` is (x − mean) @ unmixing.T, at unit variance. Online, the sources are causal and in
+    the recording's units, and the matrices are those at the end.
+
+    Attributes:
+        recording: The samples that were separated.
+        paths: The files that they came from, if any.
+        rule: The rule that was used.
+        online: Whether the weights tracked the recording, and were not fixed.
+        rate: The last learning rate η, in 1/s.
+        updates: How many updates the rule made.
+        outputs: The kind of each output.
+        mean: The mean of each channel.
+        unmixing: The matrix from channels to sources, as (source, channel).
+        mixing: The matrix from sources back to channels, as (channel, source).
+        independent: As many independent channels as there are sources, by their numbers from 0.
+        problem: Why the result should not be used, or None if it converged.
+        notes: Remarks on the recording and on the outputs.
     """
 
     recording: Samples = field(repr=False)
@@ -70,6 +92,7 @@ class Separation(Displayed):
 
     @property
     def converged(self) -> bool:
+        """Whether the outputs can be taken for the sources. If not, `problem` says why."""
         return self.problem is None
 
     @property
@@ -79,22 +102,24 @@ class Separation(Displayed):
 
     @property
     def rank(self) -> int:
+        """The number of sources."""
         return len(self.outputs)
 
     @property
     def t(self) -> Floats:
+        """The time of each sample, in seconds."""
         return self.recording.times(0, self.recording.length)
 
     @cached_property
     def sources(self) -> Floats:
-        """(time, source), all in memory. `blocks` gives them a part at a time."""
+        """The sources as one array (time, source). For a long recording, `blocks` gives them a part at a time."""
         sources = np.empty((self.recording.length, self.rank))
         for start, block in self.blocks():
             sources[start : start + len(block)] = block
         return sources
 
     def blocks(self) -> Iterator[tuple[int, Floats]]:
-        """The number of a first sample, and the sources from there on."""
+        """Give the sources a part at a time, each as the number of its first sample and an array (time, source)."""
         if self.online:
             return _tracked(StreamingSeparator(self.rule, self.fixed_gain), self.recording, self.independent)
         return self._unmixed()
@@ -110,6 +135,7 @@ class Separation(Displayed):
         return {"time": self.t, **{f"y{k}": source for k, source in enumerate(self.sources.T, 1)}}
 
     def to_json(self) -> dict[str, Any]:
+        """The data that `analogbss separate --json` prints."""
         plain = ("converged", "problem", "rule", "online", "rank", "rate", "updates", "notes", "dependent")
         return {
             **{key: getattr(self, key) for key in plain},
@@ -125,10 +151,11 @@ class Separation(Displayed):
 
 
 @blas.one_thread()
+@checked
 def separate(
     recording: Any,
     *,
-    rule: str = rules.DEFAULT_RULE,
+    rule: str | Path = rules.DEFAULT_RULE,
     online: bool = False,
     rate: float | str | None = None,
     sources: int | None = None,
@@ -152,6 +179,8 @@ def separate(
         The `sources` (time, source), and the `unmixing` (source, channel). Use them only if it `converged`.
     """
     rule = rules.rule_named(rule)
+    if seed < 0:
+        raise InputError(f"The seed is {seed}. Give 0 or more.")
     if rate is not None and not online:
         raise InputError("A rate sets how fast --online tracks, and fixed weights have none. Remove it, or go online.")
     samples = opened(recording, channels, sample_rate)
@@ -207,10 +236,11 @@ def _fit(samples: Samples, rule: str, wanted: int | None, random: np.random.Gene
         found = diagnostics.diagnose(parts, kinds, samples.sample_rate)
         notes += found.notes
         problem = found.problem or problem or (None if learnt.settled else _UNSETTLED)
-        if not problem and is_rule_file(rule) and not picard.holds(y, rule, learnt.gain, random):
+        gaussian = shaping.gaussian(kurtosis(y), seen.size)
+        if not problem and is_rule_file(rule) and not picard.is_stable_under(rule, y, gaussian, learnt.gain, random):
             problem = f"The sources can be separated, but {rule} does not hold them apart. Check its equations."
     if clipped := clipping(seen.x, y, samples.names):
-        problem, notes = (clipped.message, notes) if clipped.swamps else (problem, [*notes, clipped.message])
+        problem, notes = (clipped.message, notes) if clipped.dominates else (problem, [*notes, clipped.message])
     return Separation(
         recording=samples,
         paths=(),

@@ -23,7 +23,7 @@ from analogbss.signals.waves import Floats
 PEAKY = tuple(Shape(kind="tanh", gain=gain) for gain in (1, 0.3, 3, 10))
 FLAT = (Shape(kind="cube"), Shape(kind="power", exponent=5))
 _WORTH_CHANGING = 0.8
-_DOUBT = 2  # Standard errors.
+_SIGNIFICANCE = 2  # Standard errors.
 MILD = 1.0  # A kurtosis too small to say which kind of shape suits.
 
 
@@ -55,7 +55,7 @@ def _error_left(shape: Shape, row: Floats) -> float:
     """In proportion to the crosstalk's power. Infinite unless κ passes 1 by more than chance."""
     f, slope = (each[0] for each in responses([shape], row[None]))
     level, pull = f @ row / len(row), slope - f * row
-    if pull.mean() <= _DOUBT * pull.std() / len(row) ** 0.5:
+    if pull.mean() <= _SIGNIFICANCE * pull.std() / len(row) ** 0.5:
         return np.inf
     stiffness, noise = pull.mean() / level, f @ f / len(row) / level**2 - 1
     return (noise + 1e-6) / stiffness**2

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from analogbss.arguments import converted
 from analogbss.errors import InputError
 from analogbss.ica import rules
 from analogbss.ica.online import Bare, Guided
@@ -16,12 +17,18 @@ _PARAMETERS = ("rule", "gain", "f", "g")
 
 
 class StreamingSeparator:
-    """Unmixes arrays (time, channel) in one causal pass. How they are cut into chunks changes no bit of the result.
+    """A separator that learns as samples arrive, with the interface of a scikit-learn transformer.
 
-    `rule` is a shipped separating rule, or the path of a rule file.
-    `gain` is ηT, the rate times the sample period. Left out, it rises while the mixing moves and falls while it
-    rests. With no shapes, the inputs are centred and scaled, each output gets a shape that suits it, and the
-    outputs have the sizes of their sources in the inputs. With `f` or `g`, as in a design file, the bare rule runs.
+    It takes arrays (time, channel) in one causal pass. The result is the same however they are cut into chunks.
+    Unless `f` or `g` is given, the inputs are centred and scaled, each output gets a shape that suits it, and each
+    output has the size that its source has in the inputs. With either, the rule runs just as it is written.
+
+    Args:
+        rule: A shipped separating rule, or the path of a rule file.
+        gain: The learning rate times the sample period, ηT, up to 0.1. By default it rises while the mixing moves
+            and falls while it rests; with `f` or `g` it is 0.001.
+        f: The shape f, as in a design file.
+        g: The shape g, as in a design file.
     """
 
     def __init__(self, rule: str = rules.DEFAULT_RULE, gain: float | None = None, f: Any = None, g: Any = None) -> None:
@@ -35,11 +42,19 @@ class StreamingSeparator:
         return self.partial_fit(samples)
 
     def partial_fit(self, X: Any, y: None = None) -> Self:
+        """Go on learning from the next samples X."""
         self.process(X)
         return self
 
     def process(self, X: Any) -> Floats:
-        """Learn from the next samples, and return each one's outputs as they were at its own time."""
+        """Learn from the next samples, and separate them as they come.
+
+        Args:
+            X: The samples, as (time, channel).
+
+        Returns:
+            The outputs as (time, output), each from the weights that held at its own time.
+        """
         samples = self._checked(X)
         if not hasattr(self, "state_"):
             self.state_ = self._started(samples.shape[1])
@@ -50,30 +65,36 @@ class StreamingSeparator:
         return (self._checked(X) - self.mean_) @ self.components_.T
 
     def fit_transform(self, X: Any, y: None = None) -> Floats:
+        """Learn afresh from X, and then apply the final weights to all of it."""
         return self.fit(X).transform(X)
 
     def inverse_transform(self, Y: Any) -> Floats:
+        """Mix outputs Y (time, output) back into channels."""
         return self._checked(Y) @ self.mixing_.T + self.mean_
 
     @property
     def components_(self) -> Floats:
-        """(output, channel)."""
+        """The present unmixing matrix, as (output, channel)."""
         return (self._state.transfer() * self._state.levels).T
 
     @property
     def mixing_(self) -> Floats:
+        """The inverse of `components_`, as (channel, output)."""
         return np.linalg.inv(self.components_)
 
     @property
     def mean_(self) -> Floats:
+        """The running mean of each channel."""
         return self._state.mean.copy()
 
     @property
     def gain_(self) -> float:
+        """The gain ηT that is now in force."""
         return self._state.gain
 
     @property
     def n_features_in_(self) -> int:
+        """The number of channels."""
         return len(self._state.mean)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -115,13 +136,12 @@ class StreamingSeparator:
             raise InputError(
                 "Separating needs 2 channels or more, as the columns of an array (time, channel); here n_features = 1."
             )
-        if self.gain is not None and not 0 < self.gain <= HIGHEST_GAIN:
-            raise InputError(
-                f"The gain ηT is {self.gain:g}. Choose one above 0 and up to {HIGHEST_GAIN}, such as 0.001."
-            )
+        gain = converted("gain", self.gain, float, type(None))
+        if gain is not None and not 0 < gain <= HIGHEST_GAIN:
+            raise InputError(f"The gain ηT is {gain:g}. Choose one above 0 and up to {HIGHEST_GAIN}, such as 0.001.")
         if self.f is None and self.g is None:
-            return Guided(self.rule, n, self.gain)
-        return Bare(rules.bare(self.rule, n, self.f, self.g), self.gain or 1e-3)
+            return Guided(self.rule, n, gain)
+        return Bare(rules.bare(self.rule, n, self.f, self.g), gain or 1e-3)
 
 
 def _samples(values: Any) -> Floats:

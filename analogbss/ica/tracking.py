@@ -20,18 +20,13 @@ def track(kernel: Kernel, law: Law) -> Number:
     count, seen = kernel.argument(), kernel.argument()
     memory, gain, largest = (kernel.argument(DOUBLE) for _ in range(3))
     n, state, slopes = law.channels, kernel.array(law.size), kernel.array(law.size)
-    centre, done, (centred, x, y) = (
-        kernel.variable(mean.load(0, n)),
-        kernel.variable(0),
-        (kernel.array(n) for _ in range(3)),
-    )
+    centre, done = kernel.variable(mean.load(0, n)), kernel.variable(0)
+    centred, x, y = (kernel.array(n) for _ in range(3))
     copy(kernel, weights, state, law.size)
     with kernel.loop() as loop:
         loop.leave_if((k := done.value) >= count)
-        share, sample = (
-            where(memory > 0.0, 1.0 / minimum((seen + k + 1).to(DOUBLE), memory), 0.0),
-            samples.load(k * n, n),
-        )
+        share = where(memory > 0.0, 1.0 / minimum((seen + k + 1).to(DOUBLE), memory), 0.0)
+        sample = samples.load(k * n, n)
         centre.value += share * (sample - centre.value)
         centred.store(0, sample - centre.value, n)
         mixed = kernel.variable(0.0, DOUBLE, n)

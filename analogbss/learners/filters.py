@@ -22,7 +22,7 @@ class Filtered:
 def lms(regressors: ArrayLike, desired: ArrayLike, step: float) -> Filtered:
     """w ← w + μ ε y, over regressors y of shape (time, N)."""
     y, d = _checked(regressors, desired)
-    return _steer(y, y, d, step)
+    return _run_lms(y, y, d, step)
 
 
 def rls(regressors: ArrayLike, desired: ArrayLike, forgetting: float = 1, initial: float = 100) -> Filtered:
@@ -52,7 +52,7 @@ def cancel(primary: ArrayLike, reference: ArrayLike, taps: int = 16, step: float
     directions = u / (power + 1e-6 * level)
     # D is stale when the reference returns from silence. No update may overshoot its own sample.
     directions /= np.maximum(1, 2 * step * np.sum(directions * u, axis=1, keepdims=True))
-    result = _steer(u, directions, d, 2 * step)
+    result = _run_lms(u, directions, d, 2 * step)
     return Filtered(result.errors, idct(result.weights, norm="ortho"), idct(result.final_weights, norm="ortho"))
 
 
@@ -64,7 +64,7 @@ def delay_line(signal: ArrayLike, taps: int) -> np.ndarray:
     return sliding_window_view(np.concatenate([np.zeros(taps - 1), signal]), taps)[:, ::-1]
 
 
-def _steer(y: np.ndarray, directions: np.ndarray, d: np.ndarray, step: float) -> Filtered:
+def _run_lms(y: np.ndarray, directions: np.ndarray, d: np.ndarray, step: float) -> Filtered:
     if not step > 0:
         raise InputError(f"The step is {step}. Give one above 0.")
     errors, weights = np.empty(len(d)), np.zeros((len(d) + 1, y.shape[1]))
@@ -83,10 +83,10 @@ def _checked(regressors: ArrayLike, desired: ArrayLike) -> tuple[np.ndarray, np.
 
 
 def _finished(errors: np.ndarray, weights: np.ndarray, d: np.ndarray, remedy: str) -> Filtered:
-    sound = np.abs(errors) <= 1e6 * np.abs(d).max()
-    sound[-1] &= np.isfinite(weights[-1]).all()
-    if not sound.all():
-        raise RunError(f"The filter diverged at sample {np.argmin(sound)}. {remedy}.")
+    bounded = np.abs(errors) <= 1e6 * np.abs(d).max()
+    bounded[-1] &= np.isfinite(weights[-1]).all()
+    if not bounded.all():
+        raise RunError(f"The filter diverged at sample {np.argmin(bounded)}. {remedy}.")
     return Filtered(errors, weights[:-1], weights[-1])
 
 

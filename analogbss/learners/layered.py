@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from analogbss.errors import InputError, RunError
 from analogbss.learners.columns import as_columns
 
-Curve = Callable[[np.ndarray], np.ndarray]
+Activation = Callable[[np.ndarray], np.ndarray]
 
 
 def logistic(u: np.ndarray) -> np.ndarray:
@@ -28,7 +28,7 @@ def fire(u: ArrayLike, rng: np.random.Generator) -> np.ndarray:
     return 1.0 * (rng.random(chance.shape) < chance)
 
 
-ACTIVATIONS: dict[str, Curve] = {
+ACTIVATIONS: dict[str, Activation] = {
     "step": lambda u: 1.0 * (u > 0),
     "sign": lambda u: np.where(u > 0, 1.0, -1.0),
     "linear": lambda u: u,
@@ -39,7 +39,7 @@ ACTIVATIONS: dict[str, Curve] = {
 }
 
 # The slope of each activation that has one, in terms of its output.
-_SLOPES: dict[str, Curve] = {
+_SLOPES: dict[str, Activation] = {
     "linear": np.ones_like,
     "clipped": lambda y: 1.0 * (np.abs(y) < 1),
     "logistic": lambda y: y * (1 - y),

@@ -45,7 +45,15 @@ def lagged(channels: tuple[Channel, ...], inputs: np.ndarray, lags: int) -> np.n
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """It holds at its own sample rate only, and within the input levels that it was fitted on."""
+    """A recurrent model of a circuit. It is valid only at its own sample rate, and at the levels it was fitted on.
+
+    Attributes:
+        sample_rate: Its clock, in Hz.
+        inputs: The name, offset and scale of each input.
+        output: The same for the output.
+        lags: How many past samples of each input it reads.
+        network: The multi-feedback-layer network.
+    """
 
     sample_rate: float
     inputs: tuple[Channel, ...]
@@ -54,11 +62,19 @@ class Model:
     network: Network
 
     def run(self, inputs: ArrayLike) -> np.ndarray:
-        """The free-running output, from inputs alone, given as (time,) or (time, input)."""
+        """Compute the model's output from its inputs alone.
+
+        Args:
+            inputs: Samples at `sample_rate`, as (time,) or (time, input).
+
+        Returns:
+            The output, with one value for each time.
+        """
         x = lagged(self.inputs, as_columns(inputs, len(self.inputs), "inputs"), self.lags)
         return self.network.run(x)[:, 0] * self.output.scale + self.output.offset
 
     def save(self, path: str | Path) -> None:
+        """Write the model as a JSON file, which `load` reads back exactly."""
         sizes = asdict(self.network.sizes)
         file = _File(
             format="analogbss-model",
@@ -74,6 +90,7 @@ class Model:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """Read a model from the JSON file that `save` or `analogbss identify` wrote."""
         try:
             file = _File.model_validate_json(Path(path).read_text(encoding="utf-8-sig", errors="replace"))
         except OSError as error:
@@ -90,7 +107,10 @@ class Model:
         return cls(file.sample_rate, file.inputs, file.output, file.lags, network)
 
     def subcircuit(self, name: str = "model") -> "SubCircuit":
-        """Pins in1 … inN and out, against ground. From t = k / sample_rate, out holds `run`'s sample k."""
+        """The model as a SPICE subcircuit with its own clock.
+
+        Its pins are in1 … inN and out, against ground. From t = k / sample_rate, out holds sample k of `run`.
+        """
         from analogbss.spice.clocked import ONE, clocked
 
         sizes, table = self.network.sizes, self.network.table()
@@ -110,6 +130,7 @@ class Model:
         return clocked(name, [*pins, "out"], 1 / self.sample_rate, sums, neurons[:-1], delays)
 
     def save_subcircuit(self, path: str | Path, name: str = "model") -> None:
+        """Write `subcircuit` to a file that a SPICE deck can include."""
         # As JSON strings, the recording's names cannot break out of their comment.
         pins = [f"* in{n}: {json.dumps(channel.name)}" for n, channel in enumerate(self.inputs, 1)]
         header = [

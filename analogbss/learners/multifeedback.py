@@ -29,7 +29,7 @@ MATRICES = {
 }  # fmt: skip
 
 
-class Wiring(NamedTuple):
+class Connections(NamedTuple):
     """Weights `first[n]` to `first[n + 1]` feed neuron n, and weight i reads signal `source[i]`."""
 
     first: np.ndarray
@@ -75,14 +75,14 @@ class Sizes:
         return mask
 
     @cached_property
-    def wiring(self) -> Wiring:
+    def connections(self) -> Connections:
         neuron, source = np.nonzero(self.connected)
         first = np.searchsorted(neuron, np.arange(len(self.connected) + 1))
-        return Wiring(first.astype(np.uint64), source.astype(np.uint64), self.h + self.y, self.y)
+        return Connections(first.astype(np.uint64), source.astype(np.uint64), self.h + self.y, self.y)
 
     @property
     def weights(self) -> int:
-        return len(self.wiring.source)
+        return len(self.connections.source)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +125,7 @@ class Network:
         signals[:, where["one"]] = 1
         if state is not None:
             signals[:1, where["past h"].start : where["past y"].stop] = state
-        _forward(self.sizes.wiring, self.weights, signals)
+        _forward(self.sizes.connections, self.weights, signals)
         return signals
 
     def outputs(self, signals: np.ndarray) -> np.ndarray:
@@ -148,7 +148,7 @@ class Network:
         """∂y/∂w along a forward pass, as (time, y, weight), in one sweep forward."""
         jacobian = np.empty((len(signals), self.sizes.y, len(self.weights)))
         slopes = np.zeros((self.sizes.signals["past y"].stop, len(self.weights)))
-        _sensitivity(self.sizes.wiring, self.weights, signals, slopes, jacobian)
+        _sensitivity(self.sizes.connections, self.weights, signals, slopes, jacobian)
         return jacobian
 
     def adjoint(self, signals: np.ndarray, errors: ArrayLike) -> np.ndarray:
@@ -159,13 +159,13 @@ class Network:
         seeds = np.zeros_like(signals)
         seeds[:, self.sizes.signals["y"]] = as_columns(errors, self.sizes.y, "errors")
         gradient = np.zeros(len(self.weights))
-        _adjoint(self.sizes.wiring, self.weights, signals, seeds, gradient)
+        _adjoint(self.sizes.connections, self.weights, signals, seeds, gradient)
         return gradient
 
 
 @compiled
-def _forward(wiring: Wiring, weights: np.ndarray, signals: np.ndarray) -> None:
-    first, source, delayed, outputs = wiring
+def _forward(connections: Connections, weights: np.ndarray, signals: np.ndarray) -> None:
+    first, source, delayed, outputs = connections
     neurons = len(first) - 1
     for k in range(len(signals)):
         if k > 0:
@@ -180,10 +180,10 @@ def _forward(wiring: Wiring, weights: np.ndarray, signals: np.ndarray) -> None:
 
 @compiled
 def _sensitivity(
-    wiring: Wiring, weights: np.ndarray, signals: np.ndarray, slopes: np.ndarray, jacobian: np.ndarray
+    connections: Connections, weights: np.ndarray, signals: np.ndarray, slopes: np.ndarray, jacobian: np.ndarray
 ) -> None:
     """`slopes[s]` carries ∂(signal s)/∂w. The inputs and the constant have none."""
-    first, source, delayed, outputs = wiring
+    first, source, delayed, outputs = connections
     neurons, count = len(first) - 1, len(weights)
     total = np.zeros(count)
     for k in range(len(signals)):
@@ -207,9 +207,11 @@ def _sensitivity(
 
 
 @compiled
-def _adjoint(wiring: Wiring, weights: np.ndarray, signals: np.ndarray, flow: np.ndarray, gradient: np.ndarray) -> None:
+def _adjoint(
+    connections: Connections, weights: np.ndarray, signals: np.ndarray, flow: np.ndarray, gradient: np.ndarray
+) -> None:
     """The network with every branch reversed: sums become forks, and delays become advances."""
-    first, source, delayed, outputs = wiring
+    first, source, delayed, outputs = connections
     neurons = len(first) - 1
     for k in range(len(signals) - 1, -1, -1):
         for n in range(neurons - 1, -1, -1):

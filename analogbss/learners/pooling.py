@@ -10,12 +10,21 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from analogbss.arguments import converted
 from analogbss.errors import InputError
 
 
 @dataclass(frozen=True)
 class Wiener:
-    """The best weights, which are all equal, and the statistics that they follow from."""
+    """The best weights of a pool, which are all equal, and the statistics that they follow from.
+
+    Attributes:
+        nodes: The number of nodes.
+        power: The mean square of a node's output, E[h²].
+        overlap: The mean product of two nodes' outputs, E[h h′].
+        weight: The best weight of each node.
+        error: The mean squared error with those weights.
+    """
 
     nodes: int
     power: float  # E[h²]
@@ -42,7 +51,14 @@ class Wiener:
 
 @dataclass(frozen=True)
 class Pool:
-    """`nodes` nodes that each compute sign(v) or tanh(gain · v) of the signal plus a noise of rms `noise`."""
+    """The theory of a stochastic pooling network: noisy nodes whose weighted sum estimates a Gaussian signal.
+
+    Attributes:
+        nodes: The number of nodes.
+        node: "sign" for thresholds, or "tanh" for tanh(gain · v), where v is the signal plus the node's own noise.
+        noise: The rms of each node's noise.
+        gain: The steepness of a tanh node.
+    """
 
     nodes: int = 16
     node: Literal["sign", "tanh"] = "sign"
@@ -50,19 +66,36 @@ class Pool:
     gain: float = 1.0
 
     def __post_init__(self) -> None:
+        for name, kind in (("nodes", int), ("noise", float), ("gain", float)):
+            vars(self)[name] = converted(name, getattr(self, name), kind)
         if self.node not in ("sign", "tanh"):
             raise InputError(f'There is no node {self.node!r}. Use "sign" or "tanh".')
         if not (self.nodes >= 1 and 0 <= self.noise < math.inf and 0 < self.gain < math.inf):
             raise InputError(f"A pool needs at least 1 node, a noise of 0 or more, and a gain above 0, not {self}.")
 
     def respond(self, x: ArrayLike, random: np.random.Generator) -> np.ndarray:
-        """The nodes' outputs (time, node) for a signal (time,)."""
+        """Pass a signal through the nodes.
+
+        Args:
+            x: The signal, with one value for each time.
+            random: The generator that draws the nodes' noise.
+
+        Returns:
+            The nodes' outputs, as (time, node).
+        """
         signal = np.asarray(x, float)[:, None]
         noisy = signal + self.noise * random.standard_normal((len(signal), self.nodes))
         return np.sign(noisy) if self.node == "sign" else np.tanh(self.gain * noisy)
 
     def wiener(self, signal: float = 1.0) -> Wiener:
-        """The optimum for a signal of this rms."""
+        """Compute the best weights.
+
+        Args:
+            signal: The signal's rms.
+
+        Returns:
+            The weight of each node, and the mean squared error that remains.
+        """
         if not 0 < signal < math.inf:
             raise InputError(f"The signal's rms is {signal}. Give one above 0.")
         power, overlap, correlation = self._moments(signal)
@@ -70,7 +103,14 @@ class Pool:
         return Wiener(self.nodes, power, overlap, weight, signal**2 - self.nodes * weight * correlation)
 
     def best_noise(self, signal: float = 1.0) -> float:
-        """The noise that makes the least error smallest. It is 0 where noise does not help."""
+        """Find the level of noise at which the pool estimates best.
+
+        Args:
+            signal: The signal's rms.
+
+        Returns:
+            The rms of that noise, which is 0 where noise does not help.
+        """
         from scipy.optimize import minimize_scalar
 
         def error(noise: float) -> float:

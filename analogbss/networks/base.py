@@ -34,7 +34,11 @@ class Spec(Table):
 
 
 class Network(Table):
-    """The `[network]` table. A subclass that gives `rule` a default can be named in design files."""
+    """A learning network: its equation, its wiring and its score. Its fields are the keys of `[network]`.
+
+    To add a network in Python, subclass it and define `equation`, `wire` and `scorer`. A subclass that gives `rule`
+    a default can be named in design files.
+    """
 
     rule: str
     rate: Rate = 20.0
@@ -93,17 +97,26 @@ class Network(Table):
         )
 
     def equation(self, stimulus: Stimulus) -> Equation | Text:
-        """What the `ode` and `discrete` engines run."""
+        """Give the equation that the `ode` and `discrete` engines run, for the inputs of this stimulus."""
         raise NotImplementedError
 
     def wire(self, stimulus: Stimulus) -> Diagram:
-        """What the other engines run, as an `ab.Wiring` builds it."""
+        """Give the block diagram that the hardware engines run. Build it with `ab.Wiring`."""
         if isinstance(equation := self.equation(stimulus), Text):
             return equation.diagram
         raise NoWiringError(f"The {self.name} network has no `wire` method.")
 
     def scorer(self, stimulus: Stimulus, t: Floats) -> Scorer:
-        """Prepare to score outputs at the times t, from the scored end of a run. The headline figure is first."""
+        """Prepare to score a run.
+
+        Args:
+            stimulus: The run's inputs.
+            t: The times at which the outputs will be sampled, near the end of the run.
+
+        Returns:
+            A function of the outputs (time, output, trial) and the final weights (trial, row, column). It returns
+            each metric by name, with one value for each trial, and the main metric first.
+        """
         return lambda y, weights: {}
 
     def window(self, stimulus: Stimulus, start: float, end: float, lag: float, most_nodes: int) -> Window:
@@ -119,15 +132,15 @@ class Network(Table):
         return ""
 
     def meets(self, figures: Figures, spec: Spec) -> NDArray[np.bool_] | bool:
-        """Which trials achieve the spec."""
+        """Say for each trial whether the metrics from `scorer` meet the spec."""
         return True
 
     def merit(self, headline: Any) -> Any:
-        """The first figure of the score, turned so that more is better."""
+        """The main metric of the score, with its sign chosen so that more is better."""
         return headline if self.higher_is_better else -headline
 
     def shortfall(self, figures: dict[str, float], stimulus: Stimulus, spec: Spec) -> str:
-        """For a run that does not: what it reached, as the rest of a sentence."""
+        """Say what a run that misses the spec reached, as the end of a sentence such as "misses the spec"."""
         return "misses the spec"
 
     def advice(self, stimulus: Stimulus) -> str:

@@ -11,7 +11,7 @@ from analogbss.errors import InputError
 from analogbss.networks import hopfield, hybrid, layered, pooling, rules  # noqa: F401
 from analogbss.networks.base import RULES, Network
 from analogbss.networks.separator import Separator
-from analogbss.schema import KeyProblem, plain_keys, suggest
+from analogbss.schema import KeyProblem, plain_keys, plain_word, suggest
 
 
 def network_of(value: Any) -> Network:
@@ -30,7 +30,7 @@ def network_of(value: Any) -> Network:
             raise
         except InputError as error:
             raise KeyProblem("rule", str(error)) from None
-    name = rules.plain_name(table["rule"])
+    name = plain_word(table["rule"])
     if name not in known:
         raise KeyProblem("rule", f"{table['rule']!r} is unknown. {suggest(name, known)}")
     table["rule"] = name

@@ -26,11 +26,16 @@ Law = Callable[[Floats, Floats, Floats, Floats, Floats, Floats], None]
 
 
 def law(function: Law) -> Law:
-    """Compile `function(x, w, constants, y, dw, work)` with Numba. It fills in the outputs y and dw = (dw/dt)/η.
+    """Compile the equation of a network that is written in Python, with Numba. Use it as a decorator.
 
-    x and y are vectors; w, dw and constants are matrices; `work` is a scratch matrix, at least four rows
-    taller than w and as wide. A law with a loop that has no solution sets y to NaN. It runs for
-    every sample, so it is written as loops, and cannot allocate arrays.
+    Args:
+        function: A function `(x, w, constants, y, dw, work)` that fills in the outputs y, and dw = (dw/dt)/η.
+            x and y are vectors; w, dw and constants are matrices; `work` is a scratch matrix, at least four rows
+            taller than w and as wide. If the network's loop has no solution, it sets y to NaN. It runs for every
+            sample and cannot allocate arrays, so write it as loops.
+
+    Returns:
+        The compiled function, for `Equation`.
     """
     from analogbss.compiled import jit
 
@@ -39,11 +44,15 @@ def law(function: Law) -> Law:
 
 @dataclass(frozen=True, eq=False)
 class Equation:
-    """dw/dt = η · law, for a `law` from `ab.law` and a state that starts as the matrix `initial`.
+    """The equation dw/dt = η · law of a network that is written in Python.
 
-    Rows of `initial` below the diagram's weights are state that is not shown. `filters` is true for the entries that
-    are filter states; by default those are the hidden rows, if the wiring has a filter state. A network with no
-    wiring shows every row that holds a weight, and has that many `outputs` unless it says otherwise.
+    Attributes:
+        law: A function that `ab.law` has compiled.
+        initial: The state matrix at time 0. Any rows below the diagram's weights are states that are not shown.
+        constants: A matrix that is passed to the law.
+        filters: True for each entry of the state that is a filter state, on which anneal, hold and reset do not act.
+            By default these are the rows that are not shown, if the wiring has a filter state.
+        outputs: The number of outputs of a network with no wiring. By default it has one for each row of weights.
     """
 
     law: Law

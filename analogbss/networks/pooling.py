@@ -118,9 +118,7 @@ class Pooling(Network):
         read = _off_the_edges(stimulus, t)
         inputs = stimulus.inputs(t[read])
         x, noisy = inputs[:, 0], inputs[:, :1] + inputs[:, 1:]
-        pooled = (np.tanh(self.node.steepness * noisy) if self.node.power is None else np.sign(noisy)).sum(
-            axis=1, keepdims=True
-        )
+        pooled = self.node(noisy).sum(axis=1, keepdims=True)
         power = np.mean(x**2) or 1.0
         least = np.mean((x - pooled @ np.linalg.lstsq(pooled, x)[0]) ** 2) / power
 

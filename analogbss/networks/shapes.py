@@ -60,6 +60,10 @@ class Shape(Table):
         """All but its amplitude, which is a resistor's."""
         return self.power, self.steepness
 
+    def __call__(self, y: Floats) -> Floats:
+        curve = np.tanh(self.steepness * y) if self.power is None else np.abs(y) ** self.power * np.sign(y)
+        return self.size * curve
+
     def wire(self, wiring: Wiring, name: str, y: str) -> str:
         """Add the blocks of its curve on node y, and return the node that carries the result."""
         power = self.power

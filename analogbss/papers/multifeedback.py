@@ -74,8 +74,8 @@ def predict_mackey_glass(
     scaled = 2 * (x - 0.9)
     inputs, targets = scaled[time[:, None] - lags], scaled[time + 6]
     streams = [np.arange(offset, len(time), stride) for offset in range(stride)]
-    taught = [stream[time[stream] < 618] for stream in streams]
-    episodes = [Episode(inputs[rows], targets[rows], scored=time[rows] >= 118) for rows in taught]
+    training = [stream[time[stream] < 618] for stream in streams]
+    episodes = [Episode(inputs[rows], targets[rows], scored=time[rows] >= 118) for rows in training]
     trained = train(Network.random(Sizes(*layers, x=len(lags)), seed), episodes, iterations)
     predicted = np.empty(len(time))
     for stream in streams:
@@ -99,11 +99,11 @@ def identify_plant(
     """Predict the plant's y(k+1) from the measured y(k) and u(k), and test on four other inputs."""
     k = np.arange(1000)
     noise = np.random.default_rng([seed, 1]).uniform(-1, 1, 450)
-    lesson = _one_step(np.concatenate([noise, 1.05 * np.sin(np.pi * k[450:900] / 45)]))
+    training = _one_step(np.concatenate([noise, 1.05 * np.sin(np.pi * k[450:900] / 45)]))
     slow = np.sin(np.pi * k / 25)
     chord = 0.3 * slow + 0.1 * np.sin(np.pi * k / 32) + 0.6 * np.sin(np.pi * k / 10)
     test = _one_step(np.select([k < 250, k < 500, k < 750], [slow, 1, -1], chord))
-    trained = train(Network.random(Sizes(*layers, x=2), seed), [lesson], iterations, decay=0.1)
+    trained = train(Network.random(Sizes(*layers, x=2), seed), [training], iterations, decay=0.1)
     return Prediction(trained.network, trained.rmse, k + 1, test.targets, trained.network.run(test.inputs)[:, 0])
 
 

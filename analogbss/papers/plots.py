@@ -12,7 +12,6 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from analogbss.engines.trace import Trace
-from analogbss.errors import InputError
 from analogbss.papers.studies import RULES, Annealing, Breakdown, Decorrelation, Point, Study
 from analogbss.report import style
 from analogbss.report.plots import plot_weights
@@ -124,20 +123,9 @@ def _points(studies: Sequence[Study]) -> list[Point]:
     return [point for study in studies for curve in study.curves.values() for point in curve]
 
 
-def plot_saturation(
-    ideal: Trace | tuple[Trace, Trace],
-    limited: Trace | Axes | None = None,
-    ax: Axes | None = None,
-    *,
-    width: float | None = None,
-) -> Axes:
-    """The weights of a run with rails, over those that the rule asks for. The two runs may be given as one pair."""
-    if isinstance(limited, Axes):
-        ax = limited
-    if not isinstance(ideal, Trace):
-        ideal, limited = ideal
-    if not isinstance(limited, Trace):
-        raise InputError("Give two runs: the ideal one, and the one with rails.")
+def plot_saturation(runs: tuple[Trace, Trace], ax: Axes | None = None, *, width: float | None = None) -> Axes:
+    """One pair of runs from `studies.saturation`: the weights with rails, over those that the rule asks for."""
+    ideal, limited = runs
     ax = style.axes(ax, width)
     wanted = ideal.weights.reshape(len(ideal.t), -1)
     lines = ax.plot(ideal.t, wanted, color="0.78", linestyle="-", linewidth=2.4)

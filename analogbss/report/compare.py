@@ -28,27 +28,27 @@ _RUNAWAY = 10.0  # A gap, over the peak weight.
 
 def comparison_text(result: Comparison) -> Group:
     notable = (result.largest_step, result.unstable_step, result.word_step, result.design.discrete.step)
-    round_steps = [rung for rung in result.steps if f"{rung.step:.1e}"[:3] in ("1.0", "2.0", "5.0")]
-    steps = [rung for rung in result.steps if len(result.steps) < 16 or rung in round_steps or rung.step in notable]
+    round_steps = [run for run in result.steps if f"{run.step:.1e}"[:3] in ("1.0", "2.0", "5.0")]
+    steps = [run for run in result.steps if len(result.steps) < 16 or run in round_steps or run.step in notable]
     return paragraphs(
-        rung_table("step", steps),
-        rung_table("bits", result.words[-_WORDS_SHOWN:]) if result.words else None,
+        run_table("step", steps),
+        run_table("bits", result.words[-_WORDS_SHOWN:]) if result.words else None,
         "\n".join(f"Note: {note}" for note in result.notes),
         "\n".join(_conclusions(result)),
     )
 
 
-def rung_table(title: str, rungs: Sequence[DiscreteRun]) -> Table:
-    names = list(dict.fromkeys(name for rung in rungs for name in rung.figures))[:1]
+def run_table(title: str, runs: Sequence[DiscreteRun]) -> Table:
+    names = list(dict.fromkeys(name for run in runs for name in run.figures))[:1]
     rows = [
         [
-            str(rung.bits or show(rung.step, "s")),
-            "–" if rung.error is None else f"{100 * rung.error:.3g}%",
-            *(figure_text(name, rung.figures.get(name)) for name in names),
-            ", ".join([rung.outcome] + ["stalls"] * rung.stalled + ["saturates"] * rung.saturated),
-            "met" if rung.meets_spec else "missed",
+            str(run.bits or show(run.step, "s")),
+            "–" if run.error is None else f"{100 * run.error:.3g}%",
+            *(figure_text(name, run.figures.get(name)) for name in names),
+            ", ".join([run.outcome] + ["stalls"] * run.stalled + ["saturates"] * run.saturated),
+            "met" if run.meets_spec else "missed",
         ]
-        for rung in rungs
+        for run in runs
     ]
     return table([title, "gap to the ODE", *map(figure_label, names), "outcome", "spec"], rows)
 
@@ -90,7 +90,7 @@ def plot_steps(result: Comparison, ax: "Axes | None" = None, *, width: float | N
     from analogbss.report import style
 
     ax = style.axes(ax, width)
-    steps, errors = np.array([(rung.step, rung.error or np.nan) for rung in result.steps]).T
+    steps, errors = np.array([(run.step, run.error or np.nan) for run in result.steps]).T
     order = "" if result.order is None else f", order {result.order:.2f}"
     _plot_gaps(steps, errors, f"update to ODE{order}", ax)
     if result.twins:
@@ -109,9 +109,9 @@ def plot_words(result: Comparison, ax: "Axes | None" = None, *, width: float | N
     from analogbss.report import style
 
     ax = style.axes(ax, width)
-    bits, errors = np.array([(rung.bits, rung.error or np.nan) for rung in result.words]).T
+    bits, errors = np.array([(run.bits, run.error or np.nan) for run in result.words]).T
     _plot_gaps(bits, errors, "fixed point to ODE", ax)
-    if any(stalled := [rung.stalled for rung in result.words]):
+    if any(stalled := [run.stalled for run in result.words]):
         ax.plot(
             bits[stalled], np.minimum(errors[stalled], _RUNAWAY), linestyle="", marker="x", markersize=7, label="stalls"
         )
@@ -153,8 +153,8 @@ def write_comparison(result: Comparison, folder: Path) -> None:
     from analogbss.report import style
 
     steps, words, picture, summary = (folder / name for name in COMPARISON_FILES)
-    for path, rungs in ((steps, result.steps), (words, result.words)):
-        rows = [rung.to_json() for rung in rungs]
+    for path, runs in ((steps, result.steps), (words, result.words)):
+        rows = [run.to_json() for run in runs]
         header = list(dict.fromkeys(["step", *(key for row in rows for key in row)]))
         files.write_csv(path, header, ([row.get(key) for key in header] for row in rows))
     style.save(comparison_figure(result), picture)

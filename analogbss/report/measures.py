@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from analogbss.analysis.ensemble import LearningCurves
 from analogbss.analysis.loop import LoopAnalysis
 from analogbss.analysis.measures import Measures
+from analogbss.arguments import checked
 from analogbss.engines.trace import Trace
 from analogbss.errors import InputError
 from analogbss.report import style
@@ -16,8 +17,18 @@ from analogbss.report.plots import MOST_WEIGHTS, extremes
 _NO_MATRIX = "That needs known sources, and no delay or filter in the mixing or the network."
 
 
+@checked
 def plot_performance(trace: Trace, ax: Axes | None = None, *, width: float | None = None) -> Axes:
-    """The entries of P against time. Of many, those that end largest."""
+    """Plot the entries of the performance matrix P against time. Of more than 16, those that end largest are shown.
+
+    Args:
+        trace: A run whose sources are known.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+        width: The width of that new figure, in inches.
+
+    Returns:
+        The axes.
+    """
     if (matrices := trace.performance) is None:
         raise InputError(f"This run has no matrix P. {_NO_MATRIX}")
     ax = style.axes(ax, width)
@@ -31,8 +42,18 @@ def plot_performance(trace: Trace, ax: Axes | None = None, *, width: float | Non
     return ax
 
 
+@checked
 def plot_amari(result: Trace | LearningCurves, ax: Axes | None = None, *, width: float | None = None) -> Axes:
-    """The Amari index of one run; or an ensemble's median, in a band from the 10th to the 90th percentile."""
+    """Plot the Amari index against time.
+
+    Args:
+        result: One run; or learning curves, drawn as their median in a band from the 10th to the 90th percentile.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+        width: The width of that new figure, in inches.
+
+    Returns:
+        The axes.
+    """
     if (index := result.amari_index) is None:
         raise InputError(f"This run has no Amari index. {_NO_MATRIX} It also needs an output for each source.")
     ax = style.axes(ax, width)
@@ -51,8 +72,18 @@ def plot_amari(result: Trace | LearningCurves, ax: Axes | None = None, *, width:
     return ax
 
 
+@checked
 def plot_residuals(result: Measures, ax: Axes | None = None, *, width: float | None = None) -> Axes:
-    """The largest residual of each of the conditions of equilibrium, (18a) and (18b)."""
+    """Plot the largest residuals of the conditions of equilibrium, (18a) and (18b), against time.
+
+    Args:
+        result: What `measures` returned.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+        width: The width of that new figure, in inches.
+
+    Returns:
+        The axes.
+    """
     ax = style.axes(ax, width)
     ax.plot(result.t, result.cross_residual, label="(18a), i ≠ j")
     ax.plot(result.t, result.level_residual, label="(18b), i = j")
@@ -61,8 +92,18 @@ def plot_residuals(result: Measures, ax: Axes | None = None, *, width: float | N
     return ax
 
 
+@checked
 def plot_costs(result: Measures, ax: Axes | None = None, *, width: float | None = None) -> Axes:
-    """The cost functions (6) and (П6)."""
+    """Plot the cost functions (6) and (П6) against time.
+
+    Args:
+        result: What `measures` returned.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+        width: The width of that new figure, in inches.
+
+    Returns:
+        The axes.
+    """
     ax = style.axes(ax, width)
     ax.plot(result.t, result.power_cost, label="(6), power")
     ax.plot(result.t, result.correlation_cost, label="(П6), correlation")
@@ -71,8 +112,18 @@ def plot_costs(result: Measures, ax: Axes | None = None, *, width: float | None 
     return ax
 
 
+@checked
 def plot_loop(result: LoopAnalysis, ax: Axes | None = None, *, width: float | None = None) -> Axes:
-    """The loop's margin, which must stay above 0, beside the two figures that the paper keeps under 1."""
+    """Plot the loop's margin, which must stay above 0, with its spectral radius and its largest row sum.
+
+    Args:
+        result: What `loop_analysis` returned.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+        width: The width of that new figure, in inches.
+
+    Returns:
+        The axes.
+    """
     ax = style.axes(ax, width)
     for name in ("margin", "spectral_radius", "row_sum"):
         ax.plot(result.t, getattr(result, name), label=name.replace("_", " "))

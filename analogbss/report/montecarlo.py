@@ -8,6 +8,7 @@ from rich.console import Group
 
 from analogbss import files
 from analogbss.analysis.montecarlo import PERCENTILES, MonteCarlo
+from analogbss.arguments import checked
 from analogbss.quantities import show
 from analogbss.report.text import figure_label, figure_text, paragraphs, table
 
@@ -65,10 +66,17 @@ def _confirmations(result: MonteCarlo) -> Group | None:
     return Group(table(["trial", "blocks", "ngspice", "difference"], rows))
 
 
+@checked
 def plot_yield(result: MonteCarlo, ax: "Axes | None" = None, *, width: float | None = None) -> "Axes":
-    """The spread of a Monte Carlo's headline score, against the spec.
+    """Plot a histogram of the boards' scores, coloured by whether they pass. For a separator it shows the spec too.
 
-    For a separator, that is the separation in dB.
+    Args:
+        result: What `montecarlo` returned.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+        width: The width of that new figure, in inches.
+
+    Returns:
+        The axes.
     """
     from analogbss.report import style
 

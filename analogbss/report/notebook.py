@@ -12,6 +12,7 @@ from analogbss.analysis.check import Verdict
 from analogbss.analysis.findings import why_stopped
 from analogbss.engines.trace import Trace
 from analogbss.report import answers, page, plots, style, text
+from analogbss.report.page.rendering import cells
 
 
 def html(result: Any) -> str:
@@ -38,10 +39,10 @@ def _markup(part: Any) -> str:
         return "".join(map(_markup, part.renderables))
     if not isinstance(part, Table):
         return f'<p style="white-space: pre-wrap">{escape(str(part))}</p>' if str(part) else ""
-    header, *rows = zip(*((column.header, *column.cells) for column in part.columns), strict=True)
+    header, *rows = cells(part)
 
-    def line(cells: Iterable[Any], tag: str) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells) + "</tr>"
+    def line(row: Iterable[str], tag: str) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in row) + "</tr>"
 
     return (
         f"<table><thead>{line(header, 'th')}</thead><tbody>{''.join(line(row, 'td') for row in rows)}</tbody></table>"

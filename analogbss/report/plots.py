@@ -12,6 +12,7 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import FixedLocator, NullLocator
 
 from analogbss.analysis.check import Verdict
+from analogbss.arguments import checked, converted
 from analogbss.design.design import Design
 from analogbss.engines.trace import NodeRange, Trace
 from analogbss.errors import InputError
@@ -27,7 +28,6 @@ SIGNALS = ("sources", "inputs", "outputs")
 MOST_WEIGHTS, MOST_CHANNELS = 16, 8
 
 _BUCKETS = 700  # About one for each two dots across a page.
-_NEAR_RAIL = 4  # A rail further off than this many times the peak would flatten the plot.
 _SAMPLES_PER_CYCLE = 6  # With fewer, lines between samples show a wave that is not there.
 _MOST_DOTS = 1000
 _ROW = 2.4
@@ -38,19 +38,26 @@ _LAYERS = (("0.78", "-"), (style.COLOURS[1], "--"), (style.COLOURS[2], "-."), ("
 def plot_weights(
     traces: Trace | Verdict | Iterable[Trace], ax: Axes | None = None, *, width: float | None = None
 ) -> Axes:
-    """The weights against time, in one line style for each engine, with the rails that come near.
+    """Plot the weights against time, with any rails that they come near.
 
-    Of many weights, the largest are shown. A cross marks where a run stopped early.
+    Of more than 16 weights, the largest are shown. A cross marks where a run stopped early.
+
+    Args:
+        traces: One run, several runs of one design, or a verdict. Each run gets a line style of its own.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+        width: The width of that new figure, in inches.
+
+    Returns:
+        The axes.
     """
-    ax, runs = style.axes(ax, width), _runs_of(traces)
-    lead, grid = _lead(runs), [node for row in runs[0].design.diagram.weights for node in row]
+    runs, ax = _runs_of(traces), style.axes(ax, width)
+    lead, real = _lead(runs), runs[0].design.system.free_weights
     peaks = np.abs(lead.weights).max(axis=0, initial=0).ravel()
-    real = [k for k, node in enumerate(grid) if node]
     shown = sorted(sorted(real, key=lambda k: -peaks[k])[:MOST_WEIGHTS])
-    names = [grid[k] or "" for k in shown]
+    names = [real[k] for k in shown]
 
     def weights(trace: Trace) -> Floats:
-        return trace.weights.reshape(len(trace.t), len(grid))[:, shown]
+        return trace.weights.reshape(len(trace.t), len(peaks))[:, shown]
 
     widths = np.linspace(2.4, 0.7, len(runs)) if len(runs) > 1 else [1.0]
     for trace, thickness, (colour, dash) in zip(runs, widths, cycle(_LAYERS if len(runs) > 1 else [("k", "-")])):
@@ -73,7 +80,7 @@ def plot_weights(
         ax.set_yscale("symlog", linthresh=1, linscale=max(math.log10(1 + peak) / 5, 1))
         ax.yaxis.set_major_locator(_decades(peak))
         ax.yaxis.set_minor_locator(NullLocator())
-    _plot_rails([lead.nodes[name] for name in names if name in lead.nodes], _NEAR_RAIL * peak, ax)
+    _plot_rails([lead.nodes[name] for name in names if name in lead.nodes], style.NEAR_RAIL * peak, ax)
 
     what = "weights" if len(shown) == len(real) else f"the {len(shown)} largest of {len(real):,} weights"
     end = max(trace.stop_time for trace in runs) or lead.design.stimulus.duration
@@ -89,7 +96,10 @@ def plot_weights(
 def _runs_of(result: Trace | Verdict | Iterable[Trace]) -> list[Trace]:
     if isinstance(result, Verdict):
         return [trace for trace in result.engines.values() if trace]
-    return [result] if isinstance(result, Trace) else list(result)
+    runs = [converted("traces", each, Trace) for each in (result if isinstance(result, Iterable) else [result])]
+    if not runs:
+        raise InputError("There is no run to plot. Give one or more from ab.simulate.")
+    return runs
 
 
 def _lead(runs: Sequence[Trace]) -> Trace:
@@ -129,11 +139,11 @@ def _plot_rails(spans: Sequence[NodeRange], reach: float, ax: Axes) -> None:
     ax.plot([], label=f"rail{whose}, {where}" + ("" if near else " (off scale)"), **look)
 
 
-def extremes(t: Floats, values: Floats) -> tuple[Floats, Floats]:
+def extremes(t: Floats, values: Floats, buckets: int = _BUCKETS) -> tuple[Floats, Floats]:
     """Few points that look like all of them: each column's ends, and its lowest and highest in each short span."""
-    size = math.ceil(len(t) / _BUCKETS)
+    size = math.ceil(len(t) / buckets)
     if size <= 2:
-        return t, values
+        return np.broadcast_to(t[:, None], values.shape), values
     spans = np.pad(values, ((0, -len(t) % size), (0, 0)), "edge").reshape(-1, size, values.shape[1])
     starts = size * np.arange(len(spans))[:, None]
     ends = np.outer([0, len(t) - 1], np.ones(values.shape[1], int))
@@ -141,15 +151,24 @@ def extremes(t: Floats, values: Floats) -> tuple[Floats, Floats]:
     return t[kept], np.take_along_axis(values, kept, axis=0)
 
 
+@checked
 def plot_signals(
-    trace: Trace | Verdict, which: str | Axes = "outputs", ax: Axes | None = None, *, width: float | None = None
+    trace: Trace | Verdict, which: str = "outputs", ax: Axes | None = None, *, width: float | None = None
 ) -> Axes:
-    """The end of a run's "sources", "inputs" or "outputs", one above the other, each scaled to its own peak.
+    """Plot the signals at the end of a run, one above the other, each scaled to its own peak.
 
-    Outputs that were stored too sparsely to follow are never joined by lines. They are dots, against the source
-    that each is most like if the sources are known.
+    Outputs that were stored too sparsely to follow are drawn as dots. If the sources are known, each is then drawn
+    against the source that it is most like.
+
+    Args:
+        trace: A run, or a verdict.
+        which: "sources", "inputs" or "outputs".
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+        width: The width of that new figure, in inches.
+
+    Returns:
+        The axes.
     """
-    which, ax = (which, ax) if isinstance(which, str) else ("outputs", which)
     trace = _lead(_runs_of(trace))
     stimulus = trace.design.stimulus
     if which not in SIGNALS:
@@ -185,7 +204,7 @@ def input_names(design: Design) -> list[str]:
 
 
 def _plot_outputs(trace: Trace, start: float, ax: Axes) -> None:
-    stimulus, names = trace.design.stimulus, [label_of(node) for node in trace.design.diagram.outputs]
+    stimulus, names = trace.design.stimulus, [label_of(node) for node in trace.design.system.output_names]
     title = f"outputs ({trace.engine})" if trace.completed else f"outputs ({trace.engine}, stopped)"
     needed = min([*(period / _SAMPLES_PER_CYCLE for period in _periods(stimulus)), stimulus.sample_period or math.inf])
     recent = trace.t >= start
@@ -266,7 +285,7 @@ def run_figure(traces: Iterable[Trace]) -> Figure:
     runs = list(traces)
     lead = _lead(runs)
     kinds = list(SIGNALS[0 if lead.design.stimulus.sources else 1 :])
-    learns = bool(lead.design.diagram.weight_nodes) and len(lead.t) > 1
+    learns = bool(lead.design.system.free_weights) and len(lead.t) > 1
     with style.styled():
         figure = style.new_figure(style.TWO_COLUMNS, 5.4 if learns else 2.4)
         mosaic: Any = [kinds, *[["weights"] * len(kinds)] * learns]

@@ -12,12 +12,10 @@ from analogbss.quantities import show
 from analogbss.report import style
 from analogbss.schema import suggest
 
-_NEAR_RAIL = 4  # A rail further off than this many times the peak would flatten the plot.
-
 
 def near_rails(found: Waveform) -> list[float]:
     peak = max(-found.span.lowest, found.span.highest)
-    return [rail for rail in found.span.rails if math.isfinite(rail) and abs(rail) <= _NEAR_RAIL * peak]
+    return [rail for rail in found.span.rails if math.isfinite(rail) and abs(rail) <= style.NEAR_RAIL * peak]
 
 
 def meets_rail_here(found: Waveform) -> bool:

@@ -1,5 +1,6 @@
 """A separation as text, as a plot and as files."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -95,7 +96,7 @@ def outlines(result: Separation) -> tuple[Outline, Outline]:
     """Of the channels and of the sources."""
     samples, n = result.recording, len(result.recording.names)
     width = max(samples.length // _COLUMNS, 1)
-    shape = (-(-samples.length // width), n + result.rank)
+    shape = (math.ceil(samples.length / width), n + result.rank)
     t, low, high = np.empty(shape[0]), np.full(shape, np.inf), np.full(shape, -np.inf)
     for start, y in result.blocks():
         stop = start + len(y)

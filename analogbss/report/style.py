@@ -25,6 +25,7 @@ from analogbss.schema import suggest
 
 ONE_COLUMN, TWO_COLUMNS = 3.5, 7.16  # inches
 NARROWEST, WIDEST = 3.25, 14.0
+NEAR_RAIL = 4  # A rail further off than this many times the peak would flatten a plot.
 OWN = "matplotlibrc"  # As a style: the user's own settings, as they stand.
 
 Look = str | Path | Mapping[Any, Any]

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,10 @@ from rich.console import Group
 
 from analogbss import files, quantities
 from analogbss.analysis.sweep import Sweep
+from analogbss.arguments import checked
 from analogbss.errors import InputError
 from analogbss.report.text import figure_label, figure_text, paragraphs, table
+from analogbss.schema import suggest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,12 +59,27 @@ def headline(sweep: Sweep) -> str | None:
     return next((name for name in numeric if name not in sweep.vary), None)
 
 
+@checked
 def plot_sweep(
     sweep: Sweep, ax: "Axes | None" = None, column: str | None = None, *, width: float | None = None
 ) -> "Axes":
-    """Lines against the key with most values, one for each setting of the others; a heat map past six lines."""
+    """Plot a sweep against the key that has most values.
+
+    There is a line for each setting of the other keys, or a heat map if that would make more than six lines.
+
+    Args:
+        sweep: What `sweep` returned.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+        column: The column to plot. By default it is the first result that is a number.
+        width: The width of that new figure, in inches.
+
+    Returns:
+        The axes.
+    """
     from analogbss.report import style
 
+    if column is not None and column not in sweep.rows[0]:
+        raise InputError(f"{column!r} is not a column of this sweep. {suggest(column, sweep.rows[0])}")
     ax = style.axes(ax, width)
     column = column or headline(sweep)
     if column is None:
@@ -102,7 +120,7 @@ def plot_sweep(
 
 
 def _name_ticks(set_ticks: Any, names: Sequence[str], most: int) -> None:
-    stride = -(-len(names) // most)
+    stride = math.ceil(len(names) / most)
     set_ticks(range(0, len(names), stride), names[::stride])
 
 

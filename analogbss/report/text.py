@@ -65,11 +65,6 @@ def _first_contact(trace: Trace) -> str:
     return f"{first.node} at {show(first.first_time or 0, 's')}"
 
 
-def by_headroom(trace: Trace) -> list[NodeRange]:
-    """Those that clip, earliest first; then those with least headroom."""
-    return sorted(trace.nodes.values(), key=lambda node: (node.first_time is None, node.first_time or node.headroom))
-
-
 NODE_HEADER = ("node", "V per unit", "peak", "headroom", "first at a rail", "time at a rail")
 
 
@@ -85,7 +80,7 @@ def node_row(node: NodeRange) -> list[str]:
 
 
 def node_table(trace: Trace, every: bool = False) -> Table | None:
-    nodes = [node for node in by_headroom(trace) if every or math.isfinite(node.headroom)]
+    nodes = [node for node in trace.by_headroom if every or math.isfinite(node.headroom)]
     if not nodes:
         return None
     grid = table(NODE_HEADER, map(node_row, nodes if every else nodes[:_MOST_NODES]))

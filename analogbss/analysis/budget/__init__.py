@@ -18,6 +18,7 @@ from analogbss.analysis.budget.sensitivities import SensitivityRunner
 from analogbss.analysis.budget.sources import ErrorSource, board_with, error_sources_of
 from analogbss.analysis.reference import with_reference
 from analogbss.analysis.simulate import run_engine
+from analogbss.arguments import checked
 from analogbss.circuit.board import Board, Schematic
 from analogbss.design.design import Design
 from analogbss.display import Columns, Displayed
@@ -93,6 +94,7 @@ class Budget(Displayed):
         }
 
 
+@checked
 def budget(
     design: Design,
     target: float = 0.95,

@@ -83,7 +83,7 @@ class EquilibriumProbe:
             slope = field.slope(field.stimulus.duration, rest.state + shift, LEARNING)
             step = -np.linalg.solve(rest.jacobian, slope[rest.free])
             shift[rest.free] += step
-            floor = 1e-4 if field.rough else 1e-9  # A law with a jump leaves the mean slope in small steps.
+            floor = 1e-4 if field.discontinuous else 1e-9  # A jump leaves the mean slope in small steps.
             if np.linalg.norm(step) <= 1e-3 * np.linalg.norm(shift) + floor * field.scales.max():
                 return shift if np.all((field.low <= rest.state + shift) & (rest.state + shift <= field.high)) else None
         return None

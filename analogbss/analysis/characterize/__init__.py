@@ -12,6 +12,7 @@ from analogbss import files, quantities
 from analogbss.analysis.characterize import multiplier, opamp
 from analogbss.analysis.characterize.bench import Measurement
 from analogbss.analysis.characterize.tables import tables_of
+from analogbss.arguments import checked
 from analogbss.circuit.parts import BLOCK_KINDS, is_parts_file, load_parts, shipped_file
 from analogbss.circuit.vendor import VendorModel
 from analogbss.design.storage import moved
@@ -30,7 +31,18 @@ _CAPACITORS_OWN = ("leakage", "leakage_doubling")  # Figures of an integrator th
 
 @dataclass(frozen=True)
 class Characterization:
-    """`figures` are by the keys of a parts file, in base units. `limit` is the smaller side of `swing`."""
+    """The parameters that were measured on a SPICE model.
+
+    Attributes:
+        name: The subcircuit's name.
+        kind: "opamp" or "multiplier".
+        supply: The voltage of each supply.
+        figures: Each parameter in base units, by its key in a parts file. `limit` is the smaller side of `swing`.
+        swing: The lowest and the highest output, in volts.
+        notes: Remarks, such as what a model cannot tell.
+        table: The keys of the whole parts file.
+        inputs: The files that were read, which `save` never overwrites.
+    """
 
     name: str
     kind: str
@@ -42,10 +54,12 @@ class Characterization:
     inputs: tuple[Path, ...]
 
     def to_json(self) -> dict[str, Any]:
+        """The data that `analogbss characterize --json` prints."""
         about = {"name": self.name, "kind": self.kind, "supply": self.supply}
         return about | {"figures": self.figures, "swing": list(self.swing), "notes": list(self.notes)}
 
     def columns(self) -> dict[str, list[Any]]:
+        """A table with a row for each parameter."""
         return {"figure": list(self.figures), "value": list(self.figures.values())}
 
     def to_toml(self, folder: Path = Path()) -> str:
@@ -54,10 +68,12 @@ class Characterization:
         return "".join(f"# {note}\n" for note in self.notes) + tomli_w.dumps(table)
 
     def save(self, path: str | Path) -> None:
+        """Write the parts file at `path`, whose name must end in .toml."""
         _claim(Path(path), self.inputs)
         files.write_text(Path(path), self.to_toml(Path(path).parent))
 
 
+@checked
 def characterize(
     path: str | Path,
     name: str,
@@ -70,10 +86,21 @@ def characterize(
     base: str | Path | None = None,
     out: str | Path | None = None,
 ) -> Characterization:
-    """Measure the subcircuit `name` as an `opamp` or a `multiplier`, on ±`supply` and into `load` ohms.
+    """Measure a SPICE model of an op-amp or a multiplier in ngspice, and describe it as a parts file.
 
-    The tables that it does not fill come from `base`, a parts file or a shipped set, whose supply is then the
-    default in place of 15 V. With `out`, the parts file is written there.
+    Args:
+        path: The SPICE library that holds the model.
+        name: The subcircuit to measure.
+        pins: What each of its pins is, in the order of its .subckt line, such as "in+,in-,vcc,vee,out".
+        kind: "opamp" or "multiplier".
+        supply: The voltage of each supply. By default it is that of `base`, or else 15 V.
+        load: The resistance from the output to ground, in ohms.
+        parameters: Values for the subcircuit's own parameters, by name.
+        base: A parts file or a shipped set that supplies all the other parts.
+        out: Where to write the parts file. Without it, nothing is written.
+
+    Returns:
+        The measured parameters, and the parts file that holds them.
     """
     kind = kind.strip().lower().replace("-", "")
     if kind not in _MEASURES:

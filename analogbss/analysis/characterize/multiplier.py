@@ -19,7 +19,7 @@ _FAIR_FIT = 0.005  # Of the largest output.
 def measure(model: VendorModel, supply: float, load: float) -> Measurement:
     # Steps go to Y, which carries the signal where X carries a weight.
     bench = Bench(model, supply, load, lambda deck: models.add_multiplier(deck, "chip", model, "b", "a", "out"))
-    unit, swing, drawn = _survey(bench)
+    unit, swing, drawn = _gain_and_swing(bench)
     limit = min(-swing[0], swing[1])
     reach = min(unit, math.sqrt(0.8 * limit * unit), 0.8 * supply)
     figures, notes = _fit(bench, reach, unit)
@@ -29,7 +29,7 @@ def measure(model: VendorModel, supply: float, load: float) -> Measurement:
     return Measurement(figures | {key: value for key, value in rest.items() if value is not None}, swing, notes)
 
 
-def _survey(bench: Bench) -> tuple[float, tuple[float, float], float]:
+def _gain_and_swing(bench: Bench) -> tuple[float, tuple[float, float], float]:
     """Its unit for small signals, its swing, and its supply current."""
     small = 0.005 * bench.supply
     corners = list(itertools.product((small, -small), repeat=2))
@@ -53,12 +53,12 @@ def _fit(bench: Bench, reach: float, guess: float) -> tuple[dict[str, float], li
     grid = list(itertools.product(np.linspace(-reach, reach, 5).tolist(), repeat=2))
     out, (y, x) = bench.levels(grid)[:, 0], np.array(grid).T
 
-    def misses(figures: Floats) -> Floats:
+    def residuals(figures: Floats) -> Floats:
         unit, offset, offset_x, offset_y, bend_x, bend_y = figures
         a, b = (x + offset_x) / unit, (y + offset_y) / unit
         return (unit * (a - bend_x * a**3) * (b - bend_y * b**3) + offset - out) / np.abs(out).max()
 
-    fit = least_squares(misses, [guess, 0, 0, 0, 0, 0], method="lm", xtol=1e-12, ftol=1e-12)
+    fit = least_squares(residuals, [guess, 0, 0, 0, 0, 0], method="lm", xtol=1e-12, ftol=1e-12)
     unit, offset, offset_x, offset_y, bend_x, bend_y = (fit.x.round(9) + 0.0).tolist()
     notes = []
     if (miss := float(np.abs(fit.fun).max())) > _FAIR_FIT:

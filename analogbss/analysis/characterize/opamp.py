@@ -21,13 +21,15 @@ def measure(model: VendorModel, supply: float, load: float) -> Measurement:
         deck.B("bias", "bias", deck.gnd, v="{i(Vbias)}")
         models.add_opamp(deck, "chip", model, "0", "minus", "out")
 
-    gentle, inverter = (Bench(model, supply, load, functools.partial(wire, feedback=share)) for share in (0.1, 0.5))
+    low_feedback, inverter = (
+        Bench(model, supply, load, functools.partial(wire, feedback=share)) for share in (0.1, 0.5)
+    )
     small, beyond = 0.003 * supply, 1.2 * supply
     # Each rail ends a run, since ngspice may fail to follow a model out of an overload.
-    rest, up, down, high = gentle.levels(
+    rest, up, down, high = low_feedback.levels(
         [(level, 0) for level in (0, small, -small, beyond)], ["minus", "bias", "drawn"]
     )
-    (low,) = gentle.levels([(-beyond, 0)])
+    (low,) = low_feedback.levels([(-beyond, 0)])
     followed = (up[0] - down[0]) / (2 * small)
     if not (0.5 < followed < 1.1 and low[0] < 0 < high[0] and low[0] < rest[0] < high[0]):
         raise InputError(
@@ -36,7 +38,7 @@ def measure(model: VendorModel, supply: float, load: float) -> Measurement:
         )
     swing = swing_of(low[0], high[0], supply)
     limit, inverse_gain = min(-swing[0], swing[1]), (down[1] - up[1]) / (up[0] - down[0])
-    lag, slew = lag_of(*gentle.steps([0, small])[0]), slew_of(inverter, 0.7 * limit)
+    lag, slew = lag_of(*low_feedback.steps([0, small])[0]), slew_of(inverter, 0.7 * limit)
     figures = {
         "limit": limit,
         "input_offset": rest[1] + rest[0] * inverse_gain,

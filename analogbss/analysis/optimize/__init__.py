@@ -22,6 +22,7 @@ from analogbss.analysis.optimize.search import Search, task
 from analogbss.analysis.optimize.space import Changes, Space
 from analogbss.analysis.reference import with_reference
 from analogbss.analysis.workers import WorkerPool
+from analogbss.arguments import checked
 from analogbss.design.design import Design
 from analogbss.display import Columns, Displayed, columns_of
 from analogbss.engines import accuracy
@@ -101,6 +102,7 @@ class Optimum(Displayed):
         }
 
 
+@checked
 def optimize(
     design: Design,
     target: float = 0.95,

@@ -20,7 +20,7 @@ from analogbss.networks.advice import source_kinds
 from analogbss.networks.separator import Separator
 from analogbss.networks.taps import TAPPED_RULE
 from analogbss.quantities import show
-from analogbss.schema import plain_key
+from analogbss.schema import plain_key, plain_word
 
 Changes = dict[str, Any]
 
@@ -144,7 +144,7 @@ class Space:
         return _merged(self._axis(options))
 
     def _rule(self, rule: Any) -> Changes:
-        if rules.plain_name(rule) == rules.plain_name(self.design.network.rule):
+        if plain_word(rule) == plain_word(self.design.network.rule):
             return {}
         own = self.design.network.model_fields_set & {*_OF_ONE_RULE, *(["taps"] * (rule != TAPPED_RULE))}
         return {"network.rule": rule} | {f"network.{key}": None for key in sorted(own)}

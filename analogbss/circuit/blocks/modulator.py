@@ -35,9 +35,8 @@ class Modulator(Kind):
         return super().parameters(stage) | {"steepness": stage.steepness}
 
     def law(self, pins: Sequence[Expression], parameter: Parameter, curve: Curve | None) -> Expression:
-        return parameter("gain") * pins[0] * ex.apply("saturate", parameter("steepness") * pins[1]) + parameter(
-            "offset"
-        )
+        polarity = ex.apply("saturate", parameter("steepness") * pins[1])
+        return parameter("gain") * pins[0] * polarity + parameter("offset")
 
     def peak(self, block: Block, inputs: Sequence[float]) -> float:
         return inputs[0]

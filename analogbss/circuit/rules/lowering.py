@@ -229,11 +229,8 @@ class _Lowering:
                     level = ex.apply(curve, ex.number(self.terms(a, index).get(ONE, 0.0)))
                     return self.terms(level, ())
                 node, gain = self._node(a, index)
-                return {
-                    self._once(
-                        (curve, node, gain), expression, index, lambda name: self.wiring.shape(name, curve, node, gain)
-                    ): 1.0
-                }
+                build = functools.partial(self.wiring.shape, curve=curve, a=node, gain=gain)
+                return {self._once((curve, node, gain), expression, index, build): 1.0}
         what = "a power that is not a small whole number" if expression.op == "power" else expression.op
         raise NoWiringError(f"No block computes {what}, so give `circuit` a form that can be built.")
 
@@ -280,10 +277,8 @@ class _Lowering:
         if not above or below.keys() == {ONE}:
             return _scaled(above, 1 / below.get(ONE, 1.0))
         (a, gain_a), (b, gain_b) = (self._node(operand, index) for operand in expression.operands)
-        return {
-            self._once(("quotient", a, b), expression, index, lambda name: self.wiring.divide(name, a, b)): gain_a
-            / gain_b
-        }
+        node = self._once(("quotient", a, b), expression, index, lambda name: self.wiring.divide(name, a, b))
+        return {node: gain_a / gain_b}
 
     def _shaped(self, expression: Expression, index: Index) -> Terms:
         shapes = self.binding.shapes[expression.value]

@@ -86,9 +86,8 @@ def _check_ports(written: Rule, built: Rule) -> None:
             f"y is {described(built.outputs.shape)} here, and {described(written.outputs.shape)} in the equations",
         )
     for name in dict.fromkeys([*built.weights, *written.weights]):
-        if (name in built.weights) != (name in written.weights) or built.starts[name].shape != written.starts[
-            name
-        ].shape:
+        in_both = name in built.weights and name in written.weights
+        if not in_both or built.starts[name].shape != written.starts[name].shape:
             raise RuleError(name, f"the circuit must have the same weights as the equations, and {name} differs")
 
 

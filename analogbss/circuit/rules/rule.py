@@ -8,6 +8,7 @@ from analogbss.circuit import expression as ex
 from analogbss.circuit.expression import Expression
 
 INPUTS, OUTPUTS, RATE, TARGET = "x", "y", "eta", "Lambda"
+_LINEAR = ("add", "subtract", "negate", "transpose", "diag", "diagonal", "offdiag", "sum", "stack", "index")
 
 
 class RuleError(ValueError):
@@ -134,18 +135,7 @@ def split_by_rate(name: str, slope: Expression) -> tuple[Expression, Expression]
     """A and B, of a state's slope η A + B."""
     for node in ex.nodes_of(slope):
         rated = [RATE in operand.symbols for operand in node.operands]
-        linear = node.op in (
-            "add",
-            "subtract",
-            "negate",
-            "transpose",
-            "diag",
-            "diagonal",
-            "offdiag",
-            "sum",
-            "stack",
-            "index",
-        )
+        linear = node.op in _LINEAR
         product = node.op in ("multiply", "matmul", "outer") or (node.op == "divide" and not rated[1])
         if any(rated) and not linear and not (product and sum(rated) == 1):
             raise RuleError(name, "eta must be a plain factor, as in dW/dt = eta * (…)")

@@ -89,16 +89,16 @@ def solve(design: Design, board: Board, t: Floats) -> Solution:
         error = max((ripple.peak for ripple in ripples.values()), default=0.0)
         return Solution(field, curve, nodes, stop, None, np.empty(0), np.empty(0), error, 0.0)
 
-    learning, straying, strength = _last_learning(field, t), np.zeros((len(t), len(field.nodes))), 0.0
+    learning, deviation, strength = _last_learning(field, t), np.zeros((len(t), len(field.nodes))), 0.0
     for part in np.array_split(np.arange(len(t)), _SCORED_CHECKS):
         if (part := part[learning[part] > 0]).size:
             ripple = checked(learning[part[len(part) // 2]], limits.SCORED_RIPPLE)
-            straying[part], strength = ripple.at(field, learning[part]), max(strength, ripple.strength)
+            deviation[part], strength = ripple.at(field, learning[part]), max(strength, ripple.strength)
 
     centre = _centre_of_ripple(field, curve, ripples, t)
     gaps = (np.abs((centre(when) - curve.states(when)) / field.scales).max() for when in ripples)
     error = max(float(ripple.peak + gap) for ripple, gap in zip(ripples.values(), gaps, strict=True))
-    states = np.clip(centre(t) + straying, field.low, field.high)
+    states = np.clip(centre(t) + deviation, field.low, field.high)
     nodes = with_ripple(nodes, {when: ripple.ranges for when, ripple in ripples.items()}, end)
     return Solution(field, curve, nodes, None, settle(field, curve.states(end)), t, states, error, strength)
 

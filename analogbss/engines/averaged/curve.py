@@ -92,7 +92,7 @@ def learn(field: Field) -> LearningCurve:
 
 def settle(field: Field, state: Floats) -> Equilibrium | None:
     """Go on learning from `state`, with the final mixing. None if the weights never come to rest."""
-    end, horizon = field.stimulus.duration, (1e-2 if field.rough else 1) * _FOREVER / field.rate
+    end, horizon = field.stimulus.duration, (1e-2 if field.discontinuous else 1) * _FOREVER / field.rate
     solver = _solver(field, state, 0.0, horizon, lambda t: (end, LEARNING))
     for _ in range(_MOST_STEPS // 5):
         if _advance(field, solver):
@@ -101,7 +101,9 @@ def settle(field: Field, state: Floats) -> Equilibrium | None:
             state = np.clip(solver.y, field.low, field.high)
             size = max(np.abs(state / field.scales).max(), 1.0) * field.scales
             free = np.minimum(field.high - state, state - field.low) > 1e-5 * size
-            resting = np.abs(field.slope(end, state, LEARNING)) < (1e-2 if field.rough else 1e-6) * field.rate * size
+            resting = (
+                np.abs(field.slope(end, state, LEARNING)) < (1e-2 if field.discontinuous else 1e-6) * field.rate * size
+            )
             jacobian = field.jacobian(end, state, LEARNING)[np.ix_(free, free)]
             return Equilibrium(state, free, jacobian) if resting[free].all() else None
     return None
@@ -121,7 +123,7 @@ def _solver(field: Field, state: Floats, start: float, end: float, conditions: C
         slope, limited, where = braked(t, state)
         return np.where((np.abs(slope - limited) > 0)[:, None], -brake * np.eye(len(state)), field.jacobian(*where))
 
-    tolerance = field.design.solver.tolerance * (1.0 if field.rough else 0.1)
+    tolerance = field.design.solver.tolerance * (1.0 if field.discontinuous else 0.1)
     first = min(1e-3 / field.rate, end - start)
     return Radau(
         lambda t, state: braked(t, state)[1],

@@ -22,8 +22,8 @@ class Field:
 
     def __init__(self, design: Design, board: Board, depth: int) -> None:
         self.design, self.board, self.stimulus, self.depth = design, board, design.stimulus, depth
-        self.rough = any(block.curve == "sign" for block in board.diagram.blocks)
-        self.ensemble = Ensemble(self.stimulus, self.rough)
+        self.discontinuous = any(block.curve == "sign" for block in board.diagram.blocks)
+        self.ensemble = Ensemble(self.stimulus, self.discontinuous)
         self.circuit = Circuit(board, self.stimulus)
         self.nodes = [block.name for block in board.diagram.of_kind("integrator")]
         stages = [board[node] for node in self.nodes]
@@ -62,7 +62,7 @@ class Field:
     def jacobian(self, t: float, state: Floats, controls: Controls) -> Floats:
         """By central differences, wide enough to span many points' jumps where a law has one."""
         self.slope(t, state, controls)
-        share = (2e-2 if self.rough else 1e-4) / self.circuit.loop_gain
+        share = (2e-2 if self.discontinuous else 1e-4) / self.circuit.loop_gain
         # Large weights mostly cancel one another, so steps grow with them only as rounding requires.
         steps = self.scales * max(share, 1e-9 * np.abs(state / self.scales).max())
         columns = [

@@ -34,8 +34,8 @@ class Points:
 class Ensemble:
     """The joint distribution of a stimulus's waves."""
 
-    def __init__(self, stimulus: Stimulus, rough: bool) -> None:
-        """`rough` says that the circuit has a jump in some transfer law, which takes more points."""
+    def __init__(self, stimulus: Stimulus, discontinuous: bool) -> None:
+        """`discontinuous` says that the circuit has a jump in some transfer law, which takes more points."""
         self.stimulus = stimulus
         every = list(enumerate(stimulus.waves))
         periodic = [(j, wave) for j, wave in every if _periodic(wave, stimulus.duration)]
@@ -46,8 +46,8 @@ class Ensemble:
         self.multiples = tones.shared_phases(self.tones, stimulus.duration)
 
         dimensions = self.multiples.shape[1] + len(self._others)
-        rough |= bool(self._others) or any(wave.form in _JUMPING for wave in stimulus.waves)
-        wanted = FEWEST * 4 ** (dimensions - 2 + rough) * np.abs(self.multiples).max(initial=1)
+        uneven = discontinuous or bool(self._others) or any(wave.form in _JUMPING for wave in stimulus.waves)
+        wanted = FEWEST * 4 ** (dimensions - 2 + uneven) * np.abs(self.multiples).max(initial=1)
         recorded = self._others and not stimulus.sources
         self.size = MOST if recorded else int(np.clip(2 ** math.ceil(math.log2(wanted)), FEWEST, MOST))
         self._z = tones.generator(self.size, dimensions)

@@ -46,7 +46,7 @@ def ripple_about(field: Field, t: float, state: Floats, sizes: Floats) -> Ripple
     quiet = circuit.respond(state, inputs, LEARNING)
     # Opposite noises part its bias, which is even, from its jitter, which is odd.
     up, down = (circuit.respond(state, inputs, LEARNING, sign) if circuit.noisy else quiet for sign in (1, -1))
-    wobble = np.nan_to_num((up.slopes + down.slopes) / 2 - field.slope(t, state, LEARNING))
+    fluctuation = np.nan_to_num((up.slopes + down.slopes) / 2 - field.slope(t, state, LEARNING))
     odd = np.nan_to_num(up.slopes - down.slopes) / 2
 
     # Nothing grows for longer than the run, so each mode is taken to decay, and at least that fast.
@@ -54,31 +54,33 @@ def ripple_about(field: Field, t: float, state: Floats, sizes: Floats) -> Ripple
     decays = np.maximum(np.abs(triangle.diagonal().real), 1 / stimulus.duration)
     np.fill_diagonal(triangle, -decays + 1j * triangle.diagonal().imag)
     jacobian = (basis @ triangle @ basis.conj().T).real
-    harmonics, omega = np.fft.fft(wobble, axis=0, norm="forward") @ basis.conj(), 2 * np.pi * course.frequencies
+    harmonics, omega = np.fft.fft(fluctuation, axis=0, norm="forward") @ basis.conj(), 2 * np.pi * course.frequencies
 
-    spectrum = _answer(triangle, harmonics, omega, 1.0) @ basis.T
+    spectrum = _forced_response(triangle, harmonics, omega, 1.0) @ basis.T
     density = odd.T @ odd / len(odd) * 1.5 * stimulus.period / noise.SAMPLES_PER_PERIOD
     jitter = solve_continuous_lyapunov(jacobian, -density)
     if (gate := field.controls(t).gate) < 1:
         # Annealing fades the ripple, but freezes in what is slower than itself, and a kick from its own start.
         start, tau = stimulus.gate.shape, 1 / stimulus.gate.rate
         kick = course.at(spectrum / (1 - 1j * omega * tau)[:, None], np.array([start]))[0]
-        spectrum = _answer(triangle, harmonics, omega, np.maximum(gate, np.exp(-np.abs(omega) * tau))) @ basis.T
+        spectrum = (
+            _forced_response(triangle, harmonics, omega, np.maximum(gate, np.exp(-np.abs(omega) * tau))) @ basis.T
+        )
         spectrum[0] += expm(jacobian * tau * (1 - gate)) @ kick
         jitter *= max(gate, min(1.0, 1 / (tau * decays.min())))
 
-    straying = np.fft.ifft(spectrum, axis=0, norm="forward").real
-    strayed = np.clip(state + straying, field.low, field.high)
-    moved = circuit.respond(strayed, inputs, LEARNING).outputs
-    peak = np.abs(straying).max(axis=0) + 3 * np.sqrt(np.abs(jitter.diagonal()))
+    deviation = np.fft.ifft(spectrum, axis=0, norm="forward").real
+    with_ripple = np.clip(state + deviation, field.low, field.high)
+    moved = circuit.respond(with_ripple, inputs, LEARNING).outputs
+    peak = np.abs(deviation).max(axis=0) + 3 * np.sqrt(np.abs(jitter.diagonal()))
     return Ripple(
         spectrum,
         jitter,
         float((peak / field.scales).max()),
         change_of(quiet.outputs, moved, sizes),
         float(abs(course.frequencies[np.abs(spectrum / field.scales).sum(axis=1).argmax()])),
-        circuit.ranges(strayed, inputs, field.controls(t)),
-        _insets(field, state, straying, np.nan_to_num(quiet.slopes)),
+        circuit.ranges(with_ripple, inputs, field.controls(t)),
+        _insets(field, state, deviation, np.nan_to_num(quiet.slopes)),
     )
 
 
@@ -92,16 +94,16 @@ def rms(values: Floats) -> Floats:
     return np.sqrt(np.mean(values**2, axis=0))
 
 
-def _insets(field: Field, state: Floats, straying: Floats, slopes: Floats) -> Floats:
+def _insets(field: Field, state: Floats, deviation: Floats, slopes: Floats) -> Floats:
     """The ripple's height where the mean slope barely leans on the rail, and nothing where it never turns inward."""
     side = np.where(field.high - state < state - field.low, 1.0, -1.0)
-    height, outward = 2**0.5 * straying.std(axis=0), side * slopes
+    height, outward = 2**0.5 * deviation.std(axis=0), side * slopes
     out, back = np.maximum(outward, 0).mean(axis=0), np.maximum(-outward, 0).mean(axis=0)
-    touching = np.minimum(field.high - state, state - field.low) < (side * straying).max(axis=0)
+    touching = np.minimum(field.high - state, state - field.low) < (side * deviation).max(axis=0)
     return np.where(touching, height * back / (np.maximum(out, back) + 1e-300), 0.0)
 
 
-def _answer(triangle: np.ndarray, harmonics: np.ndarray, omega: Floats, gate: float | Floats) -> np.ndarray:
+def _forced_response(triangle: np.ndarray, harmonics: np.ndarray, omega: Floats, gate: float | Floats) -> np.ndarray:
     """(iω − gJ)⁻¹ g c for each row c, by back substitution in J's Schur form."""
     modes = harmonics.copy()
     for k in reversed(range(len(triangle))):

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from analogbss.errors import InputError
-from analogbss.schema import plain_keys, read_toml, suggest
+from analogbss.schema import plain_keys, plain_word, read_toml, suggest
 
 FOLDER = Path(__file__).parent
 CUSTOM = "custom"
@@ -14,17 +14,12 @@ def names() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.toml"))
 
 
-def plain_name(name: object) -> str:
-    """A rule's name as it is spelt here, from any letter case and with _ for -."""
-    return str(name).strip().lower().replace("_", "-")
-
-
 def is_rule_file(name: object) -> bool:
     return str(name).strip().lower().endswith(".toml")
 
 
 def shipped(name: str) -> Path:
-    if (plain := plain_name(name)) not in names():
+    if (plain := plain_word(name)) not in names():
         raise InputError(f"{name!r} is neither a shipped rule nor a .toml file. {suggest(plain, names())}")
     return FOLDER / f"{plain}.toml"
 

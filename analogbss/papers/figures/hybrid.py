@@ -19,17 +19,16 @@ def step_laws(width: float = style.TWO_COLUMNS) -> Drawn:
         "(c) α": {f"α = {alpha}": StepLaw(alpha=alpha).share(error) for alpha in (1, 5, 10)},
         "(d) β": {f"β = {beta:g}": beta * base for beta in (0.1, 0.5, 1)},
     }
-    with style.styled():
-        figure = style.new_figure(width, 2.3 if is_wide(width) else 4.4)
-        rows = figure.subplots(*((1, 4) if is_wide(width) else (2, 2)), sharey=True, squeeze=False)
-        axes = list(rows.flat)
-        for ax, (title, curves) in zip(axes, panels.items(), strict=True):
-            for label, curve in curves.items():
-                ax.plot(error, curve, label=label)
-            ax.set(title=title, xlabel="error e", ylim=(0, 1.6), yticks=[0, 0.5, 1])
-            ax.legend(loc="upper center", borderaxespad=0, labelspacing=0.2)
-        for ax in rows[:, 0]:
-            ax.set_ylabel("step μ")
+    figure = style.new_figure(width, 2.3 if is_wide(width) else 4.4)
+    rows = figure.subplots(*((1, 4) if is_wide(width) else (2, 2)), sharey=True, squeeze=False)
+    axes = list(rows.flat)
+    for ax, (title, curves) in zip(axes, panels.items(), strict=True):
+        for label, curve in curves.items():
+            ax.plot(error, curve, label=label)
+        ax.set(title=title, xlabel="error e", ylim=(0, 1.6), yticks=[0, 0.5, 1])
+        ax.legend(loc="upper center", borderaxespad=0, labelspacing=0.2)
+    for ax in rows[:, 0]:
+        ax.set_ylabel("step μ")
     names = str.maketrans({"α": "alpha", "β": "beta", "γ": "gamma", " ": None, "=": "_"})
     columns = {label.translate(names): curve for curves in panels.values() for label, curve in curves.items()}
     return figure, {"error": error, **columns}
@@ -47,12 +46,11 @@ def waveforms(width: float = style.TWO_COLUMNS) -> Drawn:
         signals[name] = np.sign(likeness[best]) * y[:, best]
     signals["engine"] = engine
     titles = "(a) one sensor", "(b) adaptive step", "(c) hybrid network", "(d) the misfiring engine alone"
-    with style.styled():
-        figure = style.new_figure(width, 4.2)
-        for ax, title, signal in zip(figure.subplots(4, sharex=True), titles, signals.values(), strict=True):
-            ax.plot(signal, linewidth=0.6)
-            ax.set(title=title, ylabel="amplitude", xlim=(0, experiment.SAMPLES))
-        ax.set_xlabel("sample")
+    figure = style.new_figure(width, 4.2)
+    for ax, title, signal in zip(figure.subplots(4, sharex=True), titles, signals.values(), strict=True):
+        ax.plot(signal, linewidth=0.6)
+        ax.set(title=title, ylabel="amplitude", xlim=(0, experiment.SAMPLES))
+    ax.set_xlabel("sample")
     return figure, {"sample": np.arange(float(experiment.SAMPLES)), **signals}
 
 
@@ -60,22 +58,19 @@ def convergence(width: float = style.TWO_COLUMNS) -> Drawn:
     """Median crosstalk over 200 cases. A curve ends where half of its runs have diverged."""
     steps, columns = np.arange(experiment.SAMPLES + 1.0), {}
     panels = {"stated": "(a) the paper's settings", "tuned": "(b) each method tuned alike"}
-    with style.styled():
-        figure, axes = grid(width, 2, 2.7, sharey=True)
-        for ax, (group, title), methods in zip(
-            axes, panels.items(), [experiment.STATED, experiment.TUNED], strict=True
-        ):
-            for name, result in experiment.compare_methods(methods).items():
-                median, k = np.median(result.crosstalk_db, axis=0), list(experiment.TUNED).index(name)
-                median[np.isinf(median)] = np.nan
-                columns[f"{group}_{name}_db"] = median
-                label = f"{name} (diverges)" if result.diverged > 0.5 else name
-                ax.plot(steps, median, color=style.COLOURS[k], linestyle=style.DASHES[k], label=label)
-            ax.axhline(-experiment.GOAL, color="0.8", linestyle="-", zorder=0)
-            ax.set(title=title, xlabel="step", xlim=(0, experiment.SAMPLES), ylim=(-9, 30))
-            ax.legend(loc="lower right", ncols=1 + len(methods) // 4, borderaxespad=0)
-        for ax in axes[: 1 if is_wide(width) else 2]:
-            ax.set_ylabel("crosstalk (dB down)")
+    figure, axes = grid(width, 2, 2.7, sharey=True)
+    for ax, (group, title), methods in zip(axes, panels.items(), [experiment.STATED, experiment.TUNED], strict=True):
+        for name, result in experiment.compare_methods(methods).items():
+            median, k = np.median(result.crosstalk_db, axis=0), list(experiment.TUNED).index(name)
+            median[np.isinf(median)] = np.nan
+            columns[f"{group}_{name}_db"] = median
+            label = f"{name} (diverges)" if result.diverged > 0.5 else name
+            ax.plot(steps, median, color=style.COLOURS[k], linestyle=style.DASHES[k], label=label)
+        ax.axhline(-experiment.GOAL, color="0.8", linestyle="-", zorder=0)
+        ax.set(title=title, xlabel="step", xlim=(0, experiment.SAMPLES), ylim=(-9, 30))
+        ax.legend(loc="lower right", ncols=1 + len(methods) // 4, borderaxespad=0)
+    for ax in axes[: 1 if is_wide(width) else 2]:
+        ax.set_ylabel("crosstalk (dB down)")
     return figure, {"step": steps, **columns}
 
 
@@ -83,13 +78,12 @@ def canceller(width: float = style.ONE_COLUMN) -> Drawn:
     """The DCT-domain canceller against plain LMS, on a coloured reference."""
     curves = compare_cancellers(runs=50)
     dct, lms = curves.dct.mean(axis=0), curves.lms.mean(axis=0)
-    with style.styled():
-        figure = style.new_figure(width, 2.4)
-        ax = figure.subplots()
-        ax.semilogy(dct, label="DCT domain")
-        ax.semilogy(lms, label="LMS")
-        ax.set(xlabel="sample", ylabel="excess mean squared error")
-        ax.legend()
+    figure = style.new_figure(width, 2.4)
+    ax = figure.subplots()
+    ax.semilogy(dct, label="DCT domain")
+    ax.semilogy(lms, label="LMS")
+    ax.set(xlabel="sample", ylabel="excess mean squared error")
+    ax.legend()
     return figure, {"sample": np.arange(float(len(dct))), "dct": dct, "lms": lms}
 
 

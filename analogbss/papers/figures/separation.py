@@ -59,7 +59,7 @@ def saturation(design: Design, width: float) -> Drawn:
     titles = [f"{rule} ({studies.RULES[rule]}): {_ending(run)}" for rule, (_, run) in runs.items()]
     figure, axes = panels(width, titles, _weights_height(design, 2.9))
     for pair, ax in zip(runs.values(), axes, strict=True):
-        study_plots.plot_saturation(*pair, ax)
+        study_plots.plot_saturation(pair, ax)
         ax.legend(loc="upper center", bbox_to_anchor=(0.45, -0.2), ncols=3, columnspacing=0.8, handlelength=1.2)
     return figure, _side_by_side({f"{rule}_{run.engine}": run for rule, pair in runs.items() for run in pair})
 
@@ -149,8 +149,8 @@ def discrete(design: Design, width: float) -> Drawn:
         if not is_wide(width):
             ax.legend(loc="upper center", bbox_to_anchor=(0.45, -0.28), ncols=2, columnspacing=0.6, handlelength=1.2)
     twins = {twin.step: {"twin_one_update": twin.one_update, "twin_whole_run": twin.whole_run} for twin in result.twins}
-    rows = [rung.to_json() | twins.get(rung.step, {}) for rung in result.steps]
-    return figure, columns_of(rows + [rung.to_json() for rung in result.words])
+    rows = [run.to_json() | twins.get(run.step, {}) for run in result.steps]
+    return figure, columns_of(rows + [run.to_json() for run in result.words])
 
 
 def measures_of_a_run(design: Design, width: float) -> Drawn:
@@ -201,7 +201,7 @@ def error_budget(design: Design, width: float) -> Drawn:
 
 def _weights_height(design: Design, least: float) -> float:
     """With room for every weight's name."""
-    return max(least, 1.5 + 0.15 * min(len(design.diagram.weight_nodes), plots.MOST_WEIGHTS))
+    return max(least, 1.5 + 0.15 * min(len(design.system.free_weights), plots.MOST_WEIGHTS))
 
 
 def _with_spread(design: Design) -> Design:

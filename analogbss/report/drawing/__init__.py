@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from analogbss.analysis.check import Verdict
+from analogbss.arguments import checked
 from analogbss.circuit.diagram import Diagram
 from analogbss.design.design import Design
 from analogbss.engines.trace import Trace
@@ -65,23 +66,36 @@ def drawing_of(subject: Subject, view: str | None = None) -> Drawing:
     return lay_out(symbols, buses)
 
 
+@checked
 def plot_diagram(
     subject: Subject, ax: Axes | None = None, view: str | None = None, *, width: float | None = None
 ) -> Axes:
-    """Fill the Matplotlib axes `ax` with the block diagram.
+    """Draw the block diagram so that it fills a pair of axes.
 
-    `subject` and `view` are as in `diagram_figure`.
+    Args:
+        subject: A design, a diagram, or a result, in which the blocks that reached a rail are shaded.
+        ax: The Matplotlib axes to draw on. By default a new figure is made.
+        view: "signal" or "matrix", as in `diagram_figure`.
+        width: The width of that new figure, in inches.
+
+    Returns:
+        The axes.
     """
     ax = style.axes(ax, width)
     paint(drawing_of(subject, view), ax, clipping_nodes(subject))
     return ax
 
 
+@checked
 def diagram_figure(subject: Subject, view: str | None = None) -> Figure:
-    """The block diagram on a figure of its own, at the size that gives text of 8 pt or more.
+    """Draw the block diagram on a figure of its own, at the size that gives text of 8 pt or more.
 
     Args:
         subject: A design, a diagram, or a result, in which the blocks that reached a rail are shaded.
-        view: "signal" for each block, or "matrix" for each family of them. By default it goes by size.
+        view: "signal" draws each block, and "matrix" each family of like blocks. By default it is "signal" unless
+            the diagram is large.
+
+    Returns:
+        The Matplotlib figure.
     """
     return figure_of(drawing_of(subject, view), clipping_nodes(subject))

@@ -76,9 +76,8 @@ def label_of(node: str) -> str:
     """w1_2 as w₁₂."""
     stem, indices, suffix = Name.of(node)
     separator = "," if max(indices, default=0) > 9 else ""
-    return CONTROLS.get(node) or stem + separator.join(map(str, indices)).translate(_SUBSCRIPTS) + suffix.replace(
-        "_", " "
-    )
+    subscript = separator.join(map(str, indices)).translate(_SUBSCRIPTS)
+    return CONTROLS.get(node) or stem + subscript + suffix.replace("_", " ")
 
 
 def number(value: float, digits: int = 4) -> str:

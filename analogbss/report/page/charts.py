@@ -18,7 +18,7 @@ _DIGITS = 4  # Of a curve's peak.
 
 
 @dataclass(frozen=True, eq=False)
-class Curve:
+class Series:
     """A band or bars lie between `base` and y. `notes` say more of each point. `key` is its entry in the legend."""
 
     name: str
@@ -36,7 +36,7 @@ class Chart:
     title: str
     x: str
     y: str
-    curves: Sequence[Curve]
+    curves: Sequence[Series]
     log: str = ""  # The axes that are logarithmic, as in "xy".
 
 
@@ -50,7 +50,7 @@ class Packer:
     def chart(self, chart: Chart) -> dict[str, Any]:
         return vars(chart) | {"curves": [self._curve(curve, "y" in chart.log) for curve in chart.curves]}
 
-    def _curve(self, curve: Curve, exact: bool) -> dict[str, Any]:
+    def _curve(self, curve: Series, exact: bool) -> dict[str, Any]:
         heights = {name: values for name, values in (("y", curve.y), ("base", curve.base)) if values is not None}
         return (
             vars(curve)

@@ -8,7 +8,6 @@ from analogbss import files
 from analogbss.analysis.check import Verdict
 from analogbss.analysis.remedies import setting
 from analogbss.design.conditions import described
-from analogbss.design.design import Design
 from analogbss.design.storage import to_toml
 from analogbss.engines.spice import deck_of
 from analogbss.hardware.parts_list import PartsList, parts_list
@@ -16,7 +15,7 @@ from analogbss.quantities import show
 from analogbss.report import drawing, text
 from analogbss.report.drawing.svg import svg_of
 from analogbss.report.page import run_charts
-from analogbss.report.page.rendering import whole_page
+from analogbss.report.page.rendering import default_name, whole_page
 from analogbss.report.page.spec import limit_of
 from analogbss.report.parts_list import parts_table
 from analogbss.spice import ngspice
@@ -66,10 +65,6 @@ def report_html(
 def checked_deck(verdict: Verdict) -> Deck:
     driven = next(trace.design for trace in verdict.engines.values() if trace)
     return deck_of(driven, verdict.board, verdict.level)
-
-
-def default_name(design: Design) -> str:
-    return f"The {design.network.name} network"
 
 
 def versions(verdict: Verdict) -> dict[str, str]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.table import Table
 
+from analogbss.design.design import Design
 from analogbss.errors import RunError
 from analogbss.report import text
 from analogbss.report.page.charts import Chart, Packer
@@ -34,6 +35,11 @@ def render(template: str, values: dict[str, Any]) -> str:
     )
     environment.globals.update(text=text, cells=cells)
     return environment.get_template(template).render(values)
+
+
+def default_name(design: Design) -> str:
+    """What a page calls a design that has no file."""
+    return f"The {design.network.name} network"
 
 
 def whole_page(

@@ -9,11 +9,11 @@ import numpy as np
 from analogbss.analysis.waveforms import Waveform, Waveforms
 from analogbss.engines.trace import Trace
 from analogbss.quantities import show
-from analogbss.report.page.charts import COLOURS, GREY, WARNING, Chart, Curve, Look, time_axis
+from analogbss.report.page.charts import COLOURS, GREY, WARNING, Chart, Look, Series, time_axis
+from analogbss.report.plots import MOST_CHANNELS, MOST_WEIGHTS, extremes
 from analogbss.report.probes import close_title, meets_rail_here, near_rails
 from analogbss.signals.waves import Floats
 
-MOST_WEIGHTS, MOST_CHANNELS = 16, 8
 _SPANS = 250  # Of a weight's curve.
 _LOOKS: dict[str, Look] = {"ode": "dotted", "discrete": "dotdash", "blocks": "solid", "spice": "dashed"}
 
@@ -24,19 +24,19 @@ def node_charts(found: Waveform) -> list[Chart]:
     beyond = [f"{rail:+.3g} V" for rail in span.rails if math.isfinite(rail) and rail not in rails]
     off_scale = f"; rail{'s' * (len(beyond) > 1)} off scale at {' and '.join(beyond)}" if beyond else ""
 
-    def marks(t: Floats, low: float, high: float, contact: bool) -> list[Curve]:
+    def marks(t: Floats, low: float, high: float, contact: bool) -> list[Series]:
         ends = factor * t[[0, -1]]
-        lines = [Curve(f"{rail:+.3g} V rail", ends, [rail, rail], WARNING, "dashed", key="rail") for rail in rails]
+        lines = [Series(f"{rail:+.3g} V rail", ends, [rail, rail], WARNING, "dashed", key="rail") for rail in rails]
         when, heights = factor * (span.first_time or 0), [min([low, *rails]), max([high, *rails])]
-        return lines + [Curve("first contact", [when, when], heights, GREY, "dotted")] * contact
+        return lines + [Series("first contact", [when, when], heights, GREY, "dotted")] * contact
 
     close = [
-        Curve(span.node, factor * found.t, found.volts),
+        Series(span.node, factor * found.t, found.volts),
         *marks(found.t, found.volts.min(), found.volts.max(), meets_rail_here(found)),
     ]
     t, lowest, highest = found.stairs
     whole = [
-        Curve(span.node, factor * t, highest, look="band", base=lowest, key="lowest to highest"),
+        Series(span.node, factor * t, highest, look="band", base=lowest, key="lowest to highest"),
         *marks(t, span.lowest, span.highest, span.first_time is not None),
     ]
     return [
@@ -53,7 +53,7 @@ def signal_charts(found: Waveforms) -> list[Chart]:
     def chart(title: str, values: Floats, names: Sequence[str]) -> Chart:
         some = f", the first {MOST_CHANNELS} of {len(names)}" * (len(names) > MOST_CHANNELS)
         shown = zip(names[:MOST_CHANNELS], values.T, COLOURS, strict=False)
-        return Chart(title + some, label, "", [Curve(name, factor * found.t, y, colour) for name, y, colour in shown])
+        return Chart(title + some, label, "", [Series(name, factor * found.t, y, colour) for name, y, colour in shown])
 
     stimulus = design.stimulus
     charts = [
@@ -80,18 +80,10 @@ def weight_charts(traces: Sequence[Trace]) -> list[Chart]:
     for trace in sorted(runs, key=lambda trace: trace is not lead):
         weights, look = trace.weights.reshape(len(trace.t), -1), _LOOKS[trace.engine]
         for k, colour in zip(shown, cycle(COLOURS)):
-            kept, key = _extremes(weights[:, k]), grid[k] if trace is lead else ""
+            (t, values), key = extremes(trace.t, weights[:, [k]], _SPANS), grid[k] if trace is lead else ""
             name = f"{grid[k]} on {trace.engine}"
-            curves.append(Curve(name, factor * trace.t[kept], weights[kept, k], colour, look, key=key))
+            curves.append(Series(name, factor * t[:, 0], values[:, 0], colour, look, key=key))
         ending = "" if trace.completed else f": {trace.outcome} at {show(trace.stop_time, 's')}"
-        curves.append(Curve(trace.engine + ending, [], [], "#000000", look))
+        curves.append(Series(trace.engine + ending, [], [], "#000000", look))
     title = "Weights" if len(shown) == len(real) else f"The {len(shown)} largest of {len(real):,} weights"
     return [Chart(title, label, "", curves)]
-
-
-def _extremes(values: Floats) -> np.ndarray:
-    """The places of few points that look like all of them: the ends, and the lowest and highest in each short span."""
-    size = math.ceil(len(values) / _SPANS)
-    spans = np.pad(values, (0, -len(values) % size), "edge").reshape(-1, size)
-    starts = size * np.arange(len(spans))
-    return np.unique([0, len(values) - 1, *(starts + spans.argmin(axis=1)), *(starts + spans.argmax(axis=1))])

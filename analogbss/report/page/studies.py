@@ -13,8 +13,8 @@ from rich.table import Table
 from analogbss.design.design import Design
 from analogbss.design.storage import to_toml
 from analogbss.quantities import percent, show
-from analogbss.report.page.charts import COLOURS, GREY, WARNING, Chart, Curve, time_axis
-from analogbss.report.page.rendering import cells, whole_page
+from analogbss.report.page.charts import COLOURS, GREY, WARNING, Chart, Series, time_axis
+from analogbss.report.page.rendering import cells, default_name, whole_page
 from analogbss.report.page.spec import limit_of
 from analogbss.report.text import figure_label, figure_text
 
@@ -32,7 +32,7 @@ _BINS, _MOST_POINTS, _WORST = 40, 500, 10
 def montecarlo_html(result: "MonteCarlo", name: str | None = None) -> str:
     from analogbss.report.montecarlo import montecarlo_text
 
-    *said, headline = _pieces(montecarlo_text(result))
+    *said, headline = _blocks_of(montecarlo_text(result))
     limit = limit_of(result.design, dict.fromkeys(result.figures, 0.0))
     figure = limit.figure if limit else next(iter(result.figures), "")
     scores = result.figures.get(figure, np.full(result.trials, np.nan))
@@ -46,7 +46,7 @@ def montecarlo_html(result: "MonteCarlo", name: str | None = None) -> str:
     if len(times := np.sort(result.settling_time[np.isfinite(result.settling_time)])):
         kept = np.unique(np.linspace(0, len(times) - 1, _MOST_POINTS).round().astype(int))
         factor, label = time_axis(times[-1])
-        settled = Curve("settled", factor * times[kept], 100 * (kept + 1) / result.trials, key="")
+        settled = Series("settled", factor * times[kept], 100 * (kept + 1) / result.trials, key="")
         charts.append(Chart("Settling", label, "boards settled (%)", [settled]))
     worst = [
         [str(k), figure_text(figure, scores[k] if finite[k] else None), _failures(result, k)]
@@ -74,22 +74,22 @@ def _histogram(scores: np.ndarray, passed: np.ndarray, figure: str, limit: float
     for chosen, name, colour in ((passed, "pass", COLOURS[0]), (~passed, "fail", WARNING)):
         if (counts := np.bincount(bins[chosen] - first, minlength=count + 1)).any():
             notes = [f"{each:,} boards" for each in counts]
-            curves.append(Curve(name, centres, below + counts, colour, "bars", below, notes))
+            curves.append(Series(name, centres, below + counts, colour, "bars", below, notes))
             below = below + counts
     if limit is not None:
-        curves.append(Curve("spec", [limit, limit], [0, below.max()], "#000000", "dashed"))
+        curves.append(Series("spec", [limit, limit], [0, below.max()], "#000000", "dashed"))
     return Chart("Score", figure_label(figure) + " (dB)" * figure.endswith("_db"), "boards", curves)
 
 
 def comparison_html(result: "Comparison", name: str | None = None) -> str:
-    from analogbss.report.compare import comparison_text, rung_table
+    from analogbss.report.compare import comparison_text, run_table
 
     allowed = result.design.spec.agreement
 
-    def chart(title: str, label: str, runs: Sequence["DiscreteRun"], x: list[float], more: list[Curve]) -> Chart:
+    def chart(title: str, label: str, runs: Sequence["DiscreteRun"], x: list[float], more: list[Series]) -> Chart:
         notes = [f"{run.outcome}, spec {'met' if run.meets_spec else 'missed'}" for run in runs]
-        gaps = Curve("gap to the ODE", x, [run.error or np.nan for run in runs], look="joined", notes=notes)
-        spec = Curve("spec", [min(x), max(x)], [allowed, allowed], "#000000", "dashed")
+        gaps = Series("gap to the ODE", x, [run.error or np.nan for run in runs], look="joined", notes=notes)
+        spec = Series("spec", [min(x), max(x)], [allowed, allowed], "#000000", "dashed")
         return Chart(
             title,
             label,
@@ -102,14 +102,14 @@ def comparison_html(result: "Comparison", name: str | None = None) -> str:
     if result.twins:
         steps, *gaps = np.array([astuple(twin) for twin in result.twins]).T
         named = zip(("one update", "whole run"), gaps, COLOURS[1:], strict=False)
-        twins = [Curve(f"feedforward to recurrent, {over}", steps, y, colour, "joined") for over, y, colour in named]
+        twins = [Series(f"feedforward to recurrent, {over}", steps, y, colour, "joined") for over, y, colour in named]
     charts = [chart("Step", "step (s)", result.steps, [run.step for run in result.steps], twins)]
-    tables = {"Every step": cells(rung_table("step", result.steps))}
+    tables = {"Every step": cells(run_table("step", result.steps))}
     if result.words:
         title = f"Word length, at a step of {show(result.word_step or 0, 's')}"
         charts.append(chart(title, "bits", result.words, [run.bits or 0 for run in result.words], []))
-        tables["Every word length"] = cells(rung_table("bits", result.words))
-    said = [piece for piece in _pieces(comparison_text(result)) if isinstance(piece, str)]
+        tables["Every word length"] = cells(run_table("bits", result.words))
+    said = [piece for piece in _blocks_of(comparison_text(result)) if isinstance(piece, str)]
     outcome, headline = ("FAIL", "fail"), "No step meets the spec."
     if result.largest_step:
         outcome, headline = (show(result.largest_step, "s"), "pass"), "This is the largest step that meets the spec."
@@ -124,15 +124,15 @@ def comparison_html(result: "Comparison", name: str | None = None) -> str:
 def optimum_html(result: "Optimum", name: str | None = None) -> str:
     from analogbss.report.optimize import optimum_text
 
-    *said, headline = _pieces(optimum_text(result))
+    *said, headline = _blocks_of(optimum_text(result))
     label, unit = ("supply current (mA)", 1e3) if result.measure == "current" else (result.measure, 1.0)
 
     def changes(each: "Candidate") -> str:
         return ", ".join(f"{key} = {json.dumps(value)}" for key, value in each.changes.items()) or "no change"
 
-    def curve(name: str, designs: Sequence["Candidate"], colour: str, look: Any) -> Curve:
+    def curve(name: str, designs: Sequence["Candidate"], colour: str, look: Any) -> Series:
         costs, yields = [unit * each.cost for each in designs], [100 * each.yield_ for each in designs]
-        return Curve(name, costs, yields, colour, look, notes=list(map(changes, designs)))
+        return Series(name, costs, yields, colour, look, notes=list(map(changes, designs)))
 
     costs = [unit * each.cost for each in (*result.tried, result.best, result.start or result.best)]
     curves = [
@@ -140,7 +140,7 @@ def optimum_html(result: "Optimum", name: str | None = None) -> str:
         *([curve("yours", [result.start], WARNING, "rings")] if result.start else []),
         curve("front", result.front, COLOURS[0], "joined"),
         curve("tried", result.tried, GREY, "dots"),
-        Curve("target", [0.95 * min(costs), 1.05 * max(costs)], [100 * result.target] * 2, "#000000", "dashed"),
+        Series("target", [0.95 * min(costs), 1.05 * max(costs)], [100 * result.target] * 2, "#000000", "dashed"),
     ]
     tried = sorted(result.tried, key=lambda each: each.cost)
     rows = [[f"{unit * each.cost:.5g}", f"{each.yield_:.1%}", f"{each.trials:,}", changes(each)] for each in tried]
@@ -157,11 +157,11 @@ def optimum_html(result: "Optimum", name: str | None = None) -> str:
     return _page("optimize", name, result.design, outcome, headline, facts, said, charts, tables, saved=saved)
 
 
-def _pieces(group: Group) -> Iterator[Any]:
+def _blocks_of(group: Group) -> Iterator[Any]:
     """What the terminal shows, as paragraphs and as tables' rows."""
     for part in group.renderables:
         if isinstance(part, Group):
-            yield from _pieces(part)
+            yield from _blocks_of(part)
         elif isinstance(part, Table):
             yield cells(part)
         elif str(part):
@@ -183,7 +183,7 @@ def _page(
 ) -> str:
     values = {
         "command": command,
-        "name": name or f"The {design.network.name} network",
+        "name": name or default_name(design),
         "design": design,
         "outcome": outcome[0],
         "mood": outcome[1],

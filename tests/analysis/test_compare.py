@@ -1,5 +1,6 @@
 import functools
 
+import numpy as np
 import pytest
 
 import analogbss as ab
@@ -14,7 +15,7 @@ def compared(rule):
 
 def test_the_errors_of_update_17_are_those_of_an_independent_integrator():
     result = ab.compare(ab.load("feedforward", {"duration": 0.2}), ["100us", "4us", 2e-5])
-    assert [rung.weight_error for rung in result.steps] == pytest.approx([3.4e-4, 1.7e-3, 9.4e-3], rel=0.03)
+    assert [run.weight_error for run in result.steps] == pytest.approx([3.4e-4, 1.7e-3, 9.4e-3], rel=0.03)
 
 
 @pytest.mark.parametrize("rule", RULES)
@@ -35,7 +36,7 @@ def test_check_agrees_on_the_largest_step_and_the_fewest_bits(rule):
         design = result.design.changed({"discrete": discrete, "hardware": {"parts": "ideal"}})
         return ab.check(design, spice=False).passed
 
-    coarser = next(rung.step for rung in result.steps if rung.step > result.largest_step)
+    coarser = next(run.step for run in result.steps if run.step > result.largest_step)
     assert passes(step=result.largest_step)
     assert not passes(step=coarser)
     assert passes(step=result.word_step, bits=result.fewest_bits)
@@ -60,12 +61,18 @@ def test_the_columns_hold_every_run():
     result = compared("feedforward")
     columns = result.columns()
     assert {len(column) for column in columns.values()} == {len(result.steps) + len(result.words)}
-    assert columns["bits"] == [rung.bits for rung in (*result.steps, *result.words)]
+    assert columns["bits"] == [run.bits for run in (*result.steps, *result.words)]
 
 
 def test_the_unstable_step_is_unstable():
     result = compared("feedforward")
     assert not ab.simulate(result.design.changed({"discrete.step": result.unstable_step}), "discrete").completed
+
+
+@pytest.mark.parametrize("steps", ["10us", 1e-5, np.array([1e-5, 1e-5])])
+def test_steps_may_be_one_or_an_array_and_the_design_may_have_a_front_end(steps):
+    result = ab.compare(ab.load("recurrent", {"duration": 0.01, "frontend.highpass": 20}), steps, by_role=False)
+    assert ([run.step for run in result.steps], result.largest_step, result.twins) == ([1e-5], 1e-5, ())
 
 
 def test_an_ode_that_stops_is_no_reference():

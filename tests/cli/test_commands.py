@@ -16,31 +16,32 @@ SPREAD = ("--set", "hardware.multiplier.offset={sigma='0.5mV'}")
 
 
 LONG = ("heartbeats", "two-microphones")  # A whole check takes a minute, and .ci/run makes it.
+PLAIN_SEPARATORS = ("feedforward", "recurrent", "herault-jutten", "saturation", "board", "chip")
 
 
-@pytest.mark.parametrize("name", LONG)
-def test_a_long_example_meets_its_spec_on_one_board(name):
-    trace = ab.simulate(design := ab.load(name, {"conditions": None}))
-    assert trace.separation_db > design.spec.separation
-    assert not trace.saturation
+@pytest.mark.parametrize("name", PLAIN_SEPARATORS)
+def test_every_plain_separator_passes_but_the_one_that_shows_saturation(name, ngspice):
+    verdict = ab.check(ab.load(name))
+    assert verdict.passed == (name != "saturation")
+    assert verdict.agreement["blocks-spice"] < 0.01
 
 
-@pytest.mark.parametrize("name", [name for name in examples.names() if name not in LONG])
-def test_every_example_passes_but_the_one_that_shows_saturation(name, command, ngspice):
+@pytest.mark.parametrize("name", [name for name in examples.names() if name not in LONG + PLAIN_SEPARATORS])
+def test_every_other_example_passes_and_gets_its_range_of_levels(name, command, ngspice):
     status, out, err = command("check", name, "--json")
     verdict = json.loads(out)
-    assert (status, verdict["passed"], err) == ((1, False, "") if name == "saturation" else (0, True, ""))
+    assert (status, verdict["findings"], err) == (0, [], "") and verdict["level_range_db"]
     assert verdict["agreement"]["blocks-spice"] < 0.01
 
 
 def test_check_writes_its_files_and_no_stale_ones(command, ngspice):
-    status, out, _ = command("check", "saturation", *SHORT, "--out", "a b/é")
+    status, out, _ = command("check", "saturation", "--set", "duration=0.15", "--out", "a b/é")
     assert status == 1
     assert "saturation: wx1_1 reaches" in out
     assert out.endswith("FAIL\n")
     folder = Path("a b/é")
     assert {"ode.csv", "discrete.csv", "blocks.csv", "spice.csv", "netlist.cir", "check.png"} <= set(os.listdir(folder))  # noqa: PTH208
-    command("check", "saturation", *SHORT, "--no-spice", "--out", folder)
+    command("check", "saturation", "--set", "duration=0.15", "--no-spice", "--out", folder)
     assert not (folder / "spice.csv").exists()
 
 

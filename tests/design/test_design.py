@@ -81,6 +81,28 @@ def test_paths_count_from_the_design_file(tmp_path):
     np.testing.assert_array_equal(design.stimulus.inputs([0.5]), [[4, 6]])
 
 
+@pytest.mark.parametrize(
+    ("short", "changes", "long"),
+    [
+        ({"hold": 0.1}, {"network.hold.end": 0.2}, {"hold": {"start": 0.1, "end": 0.2}}),
+        ({"reset": 0.1}, {"network.reset.every": 0.2}, {"reset": {"start": 0.1, "every": 0.2}}),
+        ({"f": ["tanh", "cube"]}, {"network.f.1.gain": 2}, {"f": [{"kind": "tanh", "gain": 2}, "cube"]}),
+    ],
+)
+def test_a_short_form_keeps_its_meaning_when_a_key_is_set_inside_it(short, changes, long):
+    def loaded(keys, more):
+        return ab.load("recurrent", {f"network.{key}": value for key, value in keys.items()} | more)
+
+    assert loaded(short, changes) == loaded(long, {})
+
+
+def test_a_rules_parameter_is_never_taken_for_a_file(tmp_path):
+    equations = "W(0) = I\ny = W @ x\ndW/dt = -eta * response * W"
+    text = to_toml(tones(network={"rule": "custom", "equations": equations, "parameters": {"response": 0.125}}))
+    (tmp_path / "d.toml").write_text(text.replace("0.125", '"2ms"'))
+    assert ab.load(tmp_path / "d.toml").network.parameters == {"response": 0.002}
+
+
 def test_a_design_cannot_be_changed_in_place():
     with pytest.raises(ValueError, match="frozen"):
         tones().network.rate = 3

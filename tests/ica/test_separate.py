@@ -120,8 +120,8 @@ def test_a_peaky_and_a_flat_source_do_not_hide_as_two_gaussians():
     s = np.array([random.laplace(size=20_000), np.sign(random.standard_normal(20_000))])
     s = (s - s.mean(axis=1, keepdims=True)) / s.std(axis=1, keepdims=True)
     hidden = np.array([[1, 1], [1, -1]]) / np.sqrt(2)
-    assert decibels((picard._least_entropy_turn(hidden @ s) @ hidden @ s).T, s.T) > 20
-    assert picard._least_entropy_turn(random.standard_normal((4, 20_000))) is None
+    assert decibels((picard._least_entropy_rotation(hidden @ s) @ hidden @ s).T, s.T) > 20
+    assert picard._least_entropy_rotation(random.standard_normal((4, 20_000))) is None
 
 
 def test_a_click_does_not_spoil_tones():
@@ -240,7 +240,7 @@ def test_clipping_is_named_and_coarse_or_square_waves_are_not_taken_for_it():
         assert not ab.separate(coarse).notes
 
 
-def test_clipping_that_swamps_an_output_is_a_failure():
+def test_clipping_that_dominates_an_output_is_a_failure():
     x = np.random.default_rng(0).laplace(size=(20_000, 2)) @ [[1, 0.9], [0.8, 0.8]]
     assert "clipped" in ab.separate(np.column_stack([x[:, 0], np.clip(x[:, 1], -3, 3)])).problem
 

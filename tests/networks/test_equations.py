@@ -114,7 +114,8 @@ def test_a_rule_runs_in_every_command(name, command, ngspice):
     status, out, _ = command("check", "rule.toml", "--level", "opamp", "--json")
     assert (status, json.loads(out)["findings"]) == (0, [])
     assert json.loads(command("montecarlo", "rule.toml", "--trials", 2, "--json")[1])["yield"] == 1
-    assert json.loads(command("compare", "rule.toml", "--set", "duration=0.05", "--json")[1])["largest_step"]
+    compared = command("compare", "rule.toml", "--set", "duration=0.05", "--step", "10us", "--json")
+    assert json.loads(compared[1])["largest_step"]
     assert command("draw", "rule.toml", "--out", "rule.svg")[0] == 0
 
 
@@ -244,6 +245,17 @@ def test_weights_whose_names_collide_keep_their_columns():
 def test_separate_gives_no_credit_to_a_rule_that_cannot(motion, tmp_path):
     (path := tmp_path / "idle.toml").write_text(f'equations = """W(0) = I\ny = W @ x\ndW/dt = eta * ({motion})"""')
     assert "does not hold them apart" in ab.separate(tones().stimulus.inputs(np.arange(8000) / 8000), rule=path).problem
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_gaussian_sources_win_no_credit_for_a_rule_that_only_whitens(seed, tmp_path):
+    random = np.random.default_rng(seed)
+    sources = np.column_stack([random.laplace(size=(8000, 2)), random.normal(size=(8000, 2))])
+    x = sources @ (np.eye(4) + 0.4 * random.random((4, 4)))
+    for error, separates in (("outer(y, y)", False), ("outer(f(y), y)", True)):
+        path = tmp_path / f"{separates}.toml"
+        path.write_text(f'equations = """W(0) = I\ny = W @ x\ndW/dt = eta * (I - {error}) @ W"""')
+        assert ab.separate(x, rule=path, seed=seed).converged == separates
 
 
 def test_a_fault_in_the_lowering_or_in_a_law_is_caught_by_the_script(monkeypatch):

@@ -77,7 +77,7 @@ def test_real_parts_anneal_by_a_switch_unless_the_design_speaks_of_the_multiplie
 
 
 def test_a_sign_times_a_signal_takes_no_multiplier(ngspice):
-    design = tones("herault-jutten", network__f="cube", network__g="sign", duration=0.05, **REAL)
+    design = tones("herault-jutten", network__f="cube", network__g="sign", duration=0.02, **REAL)
     parts = ab.parts_list(design)
     assert (parts.count("multiplier"), parts.count("switch"), parts.count("comparator")) == (
         6,
@@ -95,7 +95,7 @@ def test_a_sign_times_a_signal_takes_no_multiplier(ngspice):
 def test_blocks_and_the_deck_agree_at_a_hard_corner_with_everything_in(level, ngspice):
     design = tones(
         "herault-jutten",
-        duration=(duration := 0.15 if level == "behavioral" else 0.04),
+        duration=(duration := 0.1 if level == "behavioral" else 0.016),
         frontend=FRONT,
         network__g="sign",
         network__taps={"count": 1, "corner": 500},

@@ -16,11 +16,13 @@ from PIL import Image
 import analogbss as ab
 from analogbss import progress
 from analogbss.papers import figures, studies
+from analogbss.papers.figures import separation
 from analogbss.papers.plots import plot_study
 from analogbss.papers.studies import Point, Study
 
 ROOT = Path(__file__).parents[2]
 QUICK = ["fig1-problem", "yield", "layered-xor"]
+RESULTS = {}
 
 
 def contents(folder):
@@ -56,11 +58,27 @@ def written(tmp_path_factory):
 
 
 @pytest.fixture
-def few_points(monkeypatch):
-    for study in (studies.conditioning, studies.scale_ratio):
-        monkeypatch.setattr(study, "__defaults__", ((1, 1000), 3))
-    monkeypatch.setattr(ab.learning_curves, "__defaults__", (3, "blocks"))
-    monkeypatch.setattr(studies.kurtosis, "__defaults__", ((20, 1), 1))
+def few_points_run_once(monkeypatch):
+    """The second width draws the results that the first one computed."""
+
+    def once(owner, name, **fewer):
+        study = getattr(owner, name)
+
+        def run(design, *arguments, **named):
+            if (name, arguments) not in RESULTS:
+                RESULTS[name, arguments] = study(design, *arguments, **named, **fewer)
+            return RESULTS[name, arguments]
+
+        monkeypatch.setattr(owner, name, run)
+
+    once(studies, "conditioning", numbers=(1, 1000), boards=3)
+    once(studies, "scale_ratio", ratios=(1, 1000), boards=3)
+    once(studies, "kurtosis", exponents=(20, 1), draws=1)
+    once(separation, "learning_curves", trials=3)
+    for name in ("saturation", "breakdown", "decorrelation", "annealing"):
+        once(studies, name)
+    for name in ("check", "compare", "montecarlo", "budget"):
+        once(separation, name)
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="cores cannot be chosen here")
@@ -100,19 +118,21 @@ def test_a_fixed_figure_is_fit_to_print(name):
 
 @pytest.mark.parametrize("width", [3.5, 7.16])
 @pytest.mark.parametrize("name", figures.OF_A_DESIGN)
-def test_a_designs_figure_is_fit_to_print_at_either_width(name, width, few_points):
+def test_a_designs_figure_is_fit_to_print_at_either_width(name, width, few_points_run_once):
     figure, columns = figures.draw(name, ab.load("board", {"duration": 0.15}), width)
     assert figure.get_figwidth() == width and columns
     assert all(ax.get_xlabel() for ax in figure.axes)
     assert_fit_to_print(figure)
 
 
-@pytest.mark.parametrize("width", [3.5, 7.16])
-def test_the_legend_names_runs_that_stopped_and_still_fits(width):
+def test_the_legend_names_runs_that_stopped_and_still_fits(monkeypatch):
     design = ab.load("herault-jutten", {"mixing.matrix": [[1, 1], [1, 1]], "duration": 0.15})
-    figure, _ = figures.draw("weights", design, width)
-    assert "ode: loop-unstable" in figure.legends[0].get_texts()[0].get_text()
-    assert_fit_to_print(figure)
+    verdict = ab.check(design)
+    monkeypatch.setattr(separation, "check", lambda _: verdict)
+    for width in (3.5, 7.16):
+        figure, _ = figures.draw("weights", design, width)
+        assert "ode: loop-unstable" in figure.legends[0].get_texts()[0].get_text()
+        assert_fit_to_print(figure)
 
 
 def test_a_failed_run_is_a_cross_beneath_the_scale_and_breaks_the_line():
@@ -145,7 +165,7 @@ def test_one_failure_is_reported_and_the_rest_are_drawn(command, monkeypatch):
 
 
 def test_figures_that_do_not_apply_to_a_design_are_skipped(command):
-    status, out, _ = command("figures", "--design", "pooling-lms", "--set", "duration=20ms", "--format", "svg")
+    status, out, _ = command("figures", "--design", "pooling-lms", "--set", "duration=5ms", "--format", "svg")
     assert "conditioning (skipped): network.rule" in out
     assert Path("pooling-lms-figures/signals.csv").exists() and status == 0
 

@@ -1,11 +1,16 @@
-"""Single seeds fail now and then, so each figure is the median of ten."""
+"""Single seeds fail now and then, so each figure must be reached on most of ten."""
+
+from itertools import islice
 
 import numpy as np
 from scipy.integrate import solve_ivp
 
 from analogbss.papers import multifeedback as experiments
 
-SEEDS = range(10)
+
+def on_most_seeds(reached):
+    """Whether six of the first ten seeds do. It stops at the sixth."""
+    return len(list(islice(filter(reached, range(10)), 6))) == 6
 
 
 def test_series_matches_the_method_of_steps():
@@ -26,19 +31,16 @@ def test_plant_settles_on_a_root_of_its_equation():
 
 
 def test_mackey_glass_from_lags():
-    assert np.median([experiments.predict_mackey_glass(seed).rmse for seed in SEEDS]) < 5e-4
+    assert on_most_seeds(lambda seed: experiments.predict_mackey_glass(seed).rmse < 5e-4)
 
 
 def test_mackey_glass_from_the_current_input_alone():
-    runs = [experiments.predict_mackey_glass(seed, (5, 5, 5, 5), lags=(0,), stride=6) for seed in SEEDS]
-    assert np.median([run.rmse for run in runs]) < 3e-3
+    assert on_most_seeds(lambda seed: experiments.predict_mackey_glass(seed, (5, 5, 5, 5), (0,), stride=6).rmse < 3e-3)
 
 
 def test_plant():
-    assert np.median([experiments.identify_plant(seed).rmse for seed in SEEDS]) < 0.03
+    assert on_most_seeds(lambda seed: experiments.identify_plant(seed).rmse < 0.03)
 
 
 def test_online_learning_follows_a_change():
-    runs = [experiments.track_plant(seed) for seed in SEEDS]
-    online, frozen = np.median([(run.online_rmse, run.frozen_rmse) for run in runs], axis=0)
-    assert online < frozen / 2
+    assert on_most_seeds(lambda seed: (run := experiments.track_plant(seed)).online_rmse < run.frozen_rmse / 2)

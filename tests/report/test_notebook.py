@@ -94,12 +94,20 @@ def test_every_plot_needs_one_result_and_takes_axes_or_a_width():
         inspect.signature(plot).bind("result", ax=None, width=3.5)
 
 
-def test_a_plot_makes_its_own_axes_and_older_calls_still_work():
+def test_a_plot_makes_its_own_axes_or_takes_those_given():
     trace, ax = ab.simulate(board()), Figure().subplots()
     assert ab.plot_signals(trace, width=5).figure.get_figwidth() == 5
-    assert ab.plot_signals(trace, ax) is ab.plot_signals(trace, "inputs", ax) is ab.plot_weights([trace], ax) is ax
+    assert ab.plot_signals(trace, ax=ax) is ab.plot_signals(trace, "inputs", ax) is ab.plot_weights([trace], ax) is ax
     with pytest.raises(ab.InputError, match="not both"):
         ab.plot_weights(trace, ax, width=5)
+
+
+def test_a_run_of_a_rule_that_has_no_circuit_is_shown():
+    equations = "W(0) = I\ny = W @ x\ndW/dt = eta * offdiag(-outer(y * exp(-y * y), y))"
+    design = ab.load("feedforward", {"duration": 0.02, "network": {"rule": "custom", "equations": equations}})
+    trace = ab.simulate(design, "ode")
+    assert not design.wired and "data:image/png" in trace._repr_html_()
+    assert [text.get_text() for text in ab.plot_weights(trace).texts] == ["w₁₁", "w₁₂", "w₂₁", "w₂₂"]
 
 
 def test_learning_curves_say_when_their_trials_stop():

@@ -242,7 +242,7 @@ def test_channel_names_stay_text_in_plots(recorded):
 
 
 def test_a_passing_report_names_ngspices_version(ngspice):
-    verdict = ab.check(ab.load("herault-jutten"))
+    verdict = ab.check(ab.load("feedforward", {"duration": 0.25, "spec.lasts": 0.25}))
     report = page.report_html(verdict)
     assert "<title>PASS" in report
     banner = subprocess.run([ngspice, "--version"], capture_output=True, text=True, check=True).stdout

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -7,6 +8,8 @@ import pytest
 import analogbss as ab
 import analogbss.jit.library  # Before any test moves the cache, so that all share their machine code.
 from analogbss.cli import main
+
+gc.set_threshold(50_000)  # At the default of 700, the many objects of figures and decks are scanned over and over.
 
 
 @pytest.fixture(scope="session")

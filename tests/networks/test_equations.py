@@ -108,9 +108,8 @@ def test_a_rule_matches_a_script(name):
 
 @pytest.mark.parametrize("name", RULES)
 def test_a_rule_runs_in_every_command(name, command, ngspice):
-    Path("rule.toml").write_text(
-        to_toml(custom(name, hardware__parts="rails", hardware__scale="auto", spec__separation=15))
-    )
+    design = custom(name, 0.15, hardware__parts="rails", hardware__scale="auto", spec__separation=15)
+    Path("rule.toml").write_text(to_toml(design.changed({"network.rate": 2 * design.network.rate})))
     status, out, _ = command("check", "rule.toml", "--level", "opamp", "--json")
     assert (status, json.loads(out)["findings"]) == (0, [])
     assert json.loads(command("montecarlo", "rule.toml", "--trials", 2, "--json")[1])["yield"] == 1

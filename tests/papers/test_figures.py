@@ -46,7 +46,7 @@ def assert_fit_to_print(figure):
         if legend := ax.get_legend():
             for line in (line for line in ax.lines if len(line.get_xdata()) > 2):
                 points = line.get_transform().transform(line.get_xydata())
-                seen = [point for point in points if ax.bbox.contains(*point)]
+                seen = points[((ax.bbox.min <= points) & (points <= ax.bbox.max)).all(axis=1)]
                 assert not legend.get_window_extent().count_contains(seen), line
 
 

@@ -24,29 +24,15 @@ from analogbss.analysis.sensitivity import (
     trial_work,
 )
 from analogbss.analysis.sensitivity.model import BOARDS, SensitivityModel, boards_of
-from analogbss.analysis.sensitivity.model import fit as fit
-from analogbss.analysis.sensitivity.probes import EquilibriumProbe as EquilibriumProbe
-from analogbss.analysis.sensitivity.probes import Probe as Probe
-from analogbss.analysis.sensitivity.probes import RunProbe as RunProbe
-from analogbss.analysis.sensitivity.runner import SensitivityRunner as SensitivityRunner
 from analogbss.analysis.sensitivity.sources import ErrorSource
-from analogbss.analysis.sensitivity.sources import board_with as board_with
-from analogbss.analysis.sensitivity.sources import error_sources_of as error_sources_of
-from analogbss.analysis.simulate import run_engine as run_engine
-from analogbss.circuit.board import Board as Board
-from analogbss.circuit.board import Schematic as Schematic
+from analogbss.arguments import checked
 from analogbss.design.design import Design
 from analogbss.display import Columns, Displayed
-from analogbss.engines import accuracy as accuracy
-from analogbss.engines.averaged import NotAveragedError as NotAveragedError
 from analogbss.engines.boards import ideal_board
-from analogbss.engines.sampling import sample_times as sample_times
 from analogbss.engines.scoring import Scoring
-from analogbss.engines.trace import Trace as Trace
 from analogbss.errors import InputError, RunError
 from analogbss.hardware.scaling import schematic_of
 from analogbss.schema import suggest
-from analogbss.signals.waves import Floats as Floats
 
 _CHECK_WORK, _MOST_CHECK_WORK = 2e7, 2e8  # In blocks · periods · trials: what is quick, and what is bearable.
 _FEWEST_TRIALS, _AVERAGED_TRIALS = 128, 512
@@ -102,6 +88,7 @@ class Budget(Displayed):
         }
 
 
+@checked
 def budget(
     design: Design,
     target: float = 0.95,

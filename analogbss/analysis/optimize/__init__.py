@@ -8,7 +8,7 @@ confirmation   the winner on other boards, and in ngspice
 import contextlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -186,9 +186,6 @@ def _confirmed(
     """With what each of its changes bought, and a middling board's scores on blocks and in ngspice."""
     design, pool, target = original.changed(offered.changes), search.pool, search.target
     middling = int(np.argsort(np.nan_to_num(offered.scores))[len(offered.scores) // 2])
-    if not next(pool.results([task(design, confirmation.electrical, middling)]))["kept"]:
-        search.tried[search.tried.index(offered)] = replace(offered, passed=0, failures={"electrical": 1.0})
-        return None
     # ngspice cannot be called back, so it starts early only for a design that is all but sure to be confirmed.
     witness, sure = task(design, confirmation.in_spice, middling), spice and offered.yield_interval[0] >= target
     with pool.started(witness if sure else None) as early:
@@ -211,15 +208,13 @@ def _nearest(design: Design, search: Search) -> Candidate:
         return round(each.yield_, 1), search.margin(each), -each.cost
 
     tried = sorted(search.tried, key=merit)
-    broken = [each for each in tried if "electrical" in each.failures]
     finalists = [search.nearest_ideal[1], *(each.changes for each in tried[-_FINALISTS:])]
-    finalists = [changes for changes in finalists if changes not in [each.changes for each in broken]]
     found = search.pool.results([task(design.changed(each), race.race, search.measure, 0.0) for each in finalists])
     raced = [Candidate.of(changes, each) for changes, each in zip(finalists, list(found), strict=True) if each]
-    if not raced + broken:
+    if not raced:
         raise RunError("No design could be run. `analogbss check` says what stops this one.")
     search.tried = [each for each in search.tried if each.changes not in finalists] + raced
-    return max(raced + broken, key=merit)
+    return max(raced, key=merit)
 
 
 def _effects(design: Design, best: Candidate, measure: str, pool: WorkerPool) -> list[Effect]:

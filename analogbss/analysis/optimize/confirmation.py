@@ -14,8 +14,6 @@ from analogbss.analysis.simulate import simulate_at
 from analogbss.analysis.workers import WorkerPool
 from analogbss.design.design import Design
 from analogbss.engines.blocks.batch import BANK, Arrays, Batch
-from analogbss.engines.trace import Trace
-from analogbss.hardware.electrical import electrical_problems
 from analogbss.hardware.scaling import schematic_of
 
 _UNSEEN = 1 << 32  # Each confirmation numbers its trials from another multiple of this.
@@ -46,18 +44,10 @@ def _trials(design: Design, offered: Candidate, target: float) -> int:
     return count
 
 
-def _one_board(design: Design, engine: str, trial: int) -> Trace:
-    return simulate_at(race.coarse(design), engine, np.linspace(0, design.stimulus.duration, 101), trial=trial)
-
-
-def electrical(design: Design, trial: int) -> Arrays:
-    broken = design.parts.components and electrical_problems(design, [_one_board(design, "blocks", trial)])
-    return {"kept": np.array(not broken)}
-
-
 def in_spice(design: Design, trial: int) -> Arrays:
     """One board's scores on blocks and in ngspice, and whether ngspice finds nothing that blocks does not."""
-    traces = [_one_board(design, engine, trial) for engine in ("blocks", "spice")]
+    times = np.linspace(0, design.stimulus.duration, 101)
+    traces = [simulate_at(race.coarse(design), engine, times, trial=trial) for engine in ("blocks", "spice")]
     on_blocks, witnessed = (set(Assessment(trace, None).kinds) for trace in traces)
     scores = [next(iter(trace.figures.values()), np.nan) for trace in traces]
     return {"agrees": np.array(witnessed <= on_blocks and np.isfinite(scores).all()), "scores": np.array(scores)}

@@ -15,6 +15,7 @@ from analogbss.design.settings import Solver
 from analogbss.engines.blocks import pilot
 from analogbss.engines.blocks.batch import FIGURE, Arrays, Batch, joined
 from analogbss.errors import InputError, RunError
+from analogbss.hardware import electrical
 from analogbss.hardware.costs import cost_of
 from analogbss.hardware.parts_list import parts_list
 from analogbss.hardware.scaling import schematic_of
@@ -97,7 +98,7 @@ def race(design: Design, measure: str, target: float, most: int = MOST) -> Array
             failures = passing.failures(now, None)
             if not _hopeless(failures, target):  # Looking ahead takes four times as long.
                 later.append(lasting.conduct(batch, heat, done[-1], stepping))
-                failures = passing.failures(now, Conduct.joined(later))
+                failures = passing.failures(now, Conduct.joined(later), electrical.excess(batch, found) > 0)
             if _hopeless(failures, target):
                 break
         scores = next(values[:, -1] for name, values in found.items() if name.startswith(FIGURE))

@@ -54,7 +54,7 @@ def split_title(title: str) -> tuple[str, str]:
         return plain[: len(match[1] or "")], match[2]
     if match := _BRACKETED.fullmatch(plain):
         name, unit = match[1], unit_of(match[2])
-        if is_unit(unit) or not name or is_time(name, "") or (hints_at_time(name, "") and len(name) > 1):
+        if is_unit(unit) or is_time(name, "") or (hints_at_time(name, "") and len(name) > 1):
             return name, unit
     elif (
         (match := _SUFFIXED.fullmatch(_joined(plain))) and unit_of(match[2]) in SECONDS and hints_at_time(match[1], "")

@@ -223,8 +223,9 @@ class Pointer:
         name = self.writer.assign(f"load {type_of(self.kind, width)}, {self + offset}, align {_BYTES[self.kind]}")
         return Value(self.writer, name, self.kind, width)
 
-    def store(self, offset: Number, number: Number, width: int = 1) -> None:
+    def store(self, offset: Number, number: Number, width: int = 1, whole: bool = False) -> None:
+        """`whole` keeps LLVM from storing only the lanes that change, which is far slower."""
         value = converted(self.writer, number, self.kind, width)
-        self.writer.write(f"store {value}, {self + offset}, align {_BYTES[self.kind]}")
+        self.writer.write(f"store {'volatile ' * whole}{value}, {self + offset}, align {_BYTES[self.kind]}")
 
     __getitem__, __setitem__ = load, store

@@ -97,6 +97,7 @@ class Plan:
     tables: dict[str, int]
     outputs: int
     weights: int
+    weight_rows: tuple[int, ...]
     probes: int
     feedback: tuple[tuple[int, int], ...]
     paths: tuple[tuple[int, ...], ...]

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from analogbss.engines.blocks.layout import SCRATCH, Field, Group, Plan
+from analogbss.engines.blocks.layout import SCRATCH, WATCH, Field, Group, Plan
 from analogbss.jit.kernel import Kernel
 from analogbss.jit.values import INDEX, Number, Pointer, Value
 
@@ -29,7 +29,7 @@ class Memory:
 
     def store(self, field: Field | str, k: Number, value: Number, rows: int | None = None) -> None:
         array, place, width = self._place(field, k, rows)
-        array.store(place, value, width)
+        array.store(place, value, width, whole=field in WATCH)
 
     def __getitem__(self, status: str) -> Number:
         return self.load(status, 0, 1)

@@ -22,7 +22,7 @@ from analogbss.signals.waves import SAMPLES_PER_PERIOD, Floats
 TIGHTER = 8.0
 
 _PILOTS = 16
-_FEW_BLOCKS = 32
+_FEW_BLOCKS, _MANY_BLOCKS = 36, 96
 # Steps to a period. Past these, error control is cheaper. On tones they are odd: a product of odd shapes has even
 # harmonics, and one of those at the rate of the steps would pass for a mean. A file has a whole number to a sample.
 _FOR_TONES = (33, 41, 45, 49, 53, 57, 63, 71, 81, 95, 115, 141, 181, 255)
@@ -57,7 +57,7 @@ def lanes_for(schematic: Schematic, stepping: Stepping) -> int:
     blocks = len(schematic.diagram.blocks) * (
         1 + 1.5 * any(stage.has_dynamics for stage in schematic.nominal.stages.values())
     )
-    vectors = 4 if blocks <= _FEW_BLOCKS else 2 if blocks <= 3 * _FEW_BLOCKS else 1
+    vectors = 4 if blocks <= _FEW_BLOCKS else 2 if blocks <= _MANY_BLOCKS else 1
     return 8 * vectors * (1 + stepping.single)
 
 

@@ -173,6 +173,7 @@ class _Planner:
             tables=tables,
             outputs=len(diagram.sampled),
             weights=len(weights),
+            weight_rows=tuple(weights),
             probes=len(probes),
             feedback=feedback,
             paths=walks,

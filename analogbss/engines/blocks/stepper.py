@@ -1,5 +1,6 @@
 """The code that steps a plan through time, with one evaluation for each step. All lanes share the step."""
 
+import itertools
 import math
 from typing import Any
 
@@ -218,6 +219,14 @@ class _Stepper:
     def _copy(self, frame: Frame, table: str, count: int, room: Pointer, index: Number) -> None:
         """A row of −1 is a weight that is fixed at zero, as the room already is."""
         lanes, room = self.plan.lanes, room + index * (count * self.plan.lanes)
+        if table == "weights" and self.plan.unrolled:  # Their rows are known, and mostly follow one another.
+            pack, rows = self.plan.pack, self.plan.weight_rows
+            for offset, run in itertools.groupby(range(count), lambda k: rows[k] - k if rows[k] >= 0 else None):
+                places = list(run) if offset is not None else []
+                for k in places[::pack]:
+                    width = min(pack, places[-1] + 1 - k)
+                    room.store(k * lanes, frame.stored(rows[k], width), width * lanes)
+            return
         for k in self.kernel.each(0, count):
             with self.kernel.when((row := self.memory.table[k + self.plan.tables[table]]) >= 0):
                 room.store(k * lanes, frame.stored(row, 1), lanes)

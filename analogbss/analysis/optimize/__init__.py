@@ -2,6 +2,7 @@
 
 space    what may change              screen   a network with ideal parts, at many settings
 search   the order of the tries       race     a candidate on a few boards
+trims    the fewest for a candidate   climb    the least of a ladder of remedies
 confirmation   the winner on other boards, and in ngspice
 """
 

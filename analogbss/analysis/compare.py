@@ -174,7 +174,12 @@ def compare(design: Design, steps: Sequence[float | str] | None = None, *, by_ro
         remedy = "Try a finer one, or leave the steps to the ladder." if given else "Lower network.rate."
         notes.append(f"Even a step of {quantities.show(ladder[0], 's')} misses the spec. {remedy}")
 
-    word_step = _word_step(design, good)
+    word_step, own = _word_step(design, good), design.discrete.step
+    if word_step and own and own > good[-1].step and own in ladder:
+        notes.append(
+            f"The design's own step of {quantities.show(own, 's')} is over the largest that meets the spec, "
+            f"so word lengths were tried at {quantities.show(word_step, 's')}."
+        )
     words, fewest = _word_lengths(reference, word_step, notes) if word_step else ((), None)
     roles = _role_lengths(reference, word_step, fewest) if by_role and word_step and fewest else {}
     twins = equivalence_gaps(design, [run.step for run in good or runs[:1]], reference.times)
@@ -182,6 +187,12 @@ def compare(design: Design, steps: Sequence[float | str] | None = None, *, by_ro
     return Comparison(
         design, order, largest, unstable, fewest, word_step, tuple(runs), words, twins, tuple(notes), roles
     )
+
+
+def run_in_own_words(design: Design, step: float) -> DiscreteRun:
+    """The update at that step, with the word lengths that the design itself sets, compared with the ODE."""
+    reference = _Reference(design, [step])
+    return reference.judge(discrete.run(design.changed({"discrete.step": step}), reference.times))
 
 
 def fitted_order(points: Sequence[tuple[float, float | None]], floor: float) -> float | None:

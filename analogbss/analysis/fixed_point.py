@@ -2,7 +2,7 @@
 
 import math
 
-from analogbss.analysis.compare import compare
+from analogbss.analysis.compare import compare, run_in_own_words
 from analogbss.analysis.findings import why_stopped
 from analogbss.design.design import Design
 from analogbss.engines import accuracy, datapath, fixed, stepping
@@ -11,7 +11,6 @@ from analogbss.errors import InputError, RunError
 from analogbss.quantities import show
 
 USUAL_STEPS, MOST_STEPS = 1 << 14, 100_000
-_FALLBACK_BITS = 24
 _PAST_A_SWITCH = 1000  # Steps.
 
 
@@ -51,19 +50,38 @@ def _chosen(design: Design) -> tuple[float, int, list[str]]:
     if settings.step and settings.bits:
         return settings.step, settings.bits, []
     try:
-        found = compare(design, [settings.step] if settings.step else None, by_role=False)
+        step, bits = _searched(design)
     except RunError as error:
-        raise RunError(f"{error} To export it even so, set discrete.step and discrete.bits.") from None
-    step = settings.step or found.word_step or found.steps[0].step
-    bits = settings.bits or found.fewest_bits or _FALLBACK_BITS
+        lacking = " and ".join(f"discrete.{key}" for key in ("step", "bits") if not getattr(settings, key))
+        raise RunError(f"{error} To export it even so, set {lacking}.") from None
     notes = []
     if not settings.step:
-        why = "at which the update follows the ODE" if found.word_step else "the finest tried, though none met the spec"
-        notes.append(f"The design sets no discrete.step, so it is {show(step, 's')}, {why}.")
+        notes.append(
+            f"The design sets no discrete.step, so it is {show(step, 's')}, at which the update follows the ODE."
+        )
     if not settings.bits:
-        why = "the fewest that meet the spec" if found.fewest_bits else "though no length met the spec at this step"
-        notes.append(f"The design sets no discrete.bits, so words have {bits} bits, {why}.")
+        notes.append(f"The design sets no discrete.bits, so words have {bits} bits, the fewest that meet the spec.")
     return step, bits, notes
+
+
+def _searched(design: Design) -> tuple[float, int]:
+    """A step and a word length that meet the spec together. A search that finds none is an error."""
+    own_step, own_bits = design.discrete.step, design.discrete.bits
+    found = compare(design, [own_step] if own_step else None, by_role=False)
+    if not (step := found.word_step):
+        finest = show(found.steps[0].step, "s")
+        which = f"The step of {finest}" if own_step else f"Even a step of {finest}"
+        raise RunError(f"{which} misses the spec in floating point. `analogbss compare` shows by how much.")
+    if own_bits and run_in_own_words(design, step).meets_spec:
+        return step, own_bits
+    if not found.fewest_bits:
+        raise RunError(f"No word length meets the spec at a step of {show(step, 's')}. `analogbss compare` shows why.")
+    if own_bits:
+        raise RunError(
+            f"The design's words miss the spec at a step of {show(step, 's')}, "
+            f"where {found.fewest_bits} bits for every word meet it."
+        )
+    return step, found.fewest_bits
 
 
 def _wanted_steps(design: Design, step: float) -> int:

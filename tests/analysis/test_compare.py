@@ -79,3 +79,10 @@ def test_an_ode_that_stops_is_no_reference():
     design = ab.load("herault-jutten", {"network.initial": [[0, 1.1], [1.1, 0]]})
     with pytest.raises(ab.RunError, match="loop"):
         ab.compare(design)
+
+
+@pytest.mark.parametrize(("own", "told"), [("100us", False), ("1ms", True)])
+def test_an_own_step_that_is_passed_over_is_named(own, told):
+    design = ab.load("feedforward", {"duration": 0.02, "discrete.step": own})
+    result = ab.compare(design, ["100us", "1ms"], by_role=False)
+    assert any("own step of 1 ms" in note and "tried at 100 µs" in note for note in result.notes) == told

@@ -175,6 +175,31 @@ def test_what_cannot_be_exported_writes_nothing(command, words, message):
     assert (status, message in err, Path("dsp").exists()) == (2, True, False)
 
 
+@pytest.mark.parametrize(
+    ("settings", "cause", "keys"),
+    [
+        (["spec.agreement=1e-6"], "Even a step of", "discrete.step and discrete.bits"),
+        (["discrete.step=1ms"], "The step of 1 ms misses", "discrete.bits"),
+        (["discrete.step=100us", "discrete.range=0.25"], "No word length meets", "discrete.bits"),
+        (["discrete.bits=6"], "words miss the spec", "discrete.step"),
+        (["discrete.bits=18", "discrete.weight_bits=6"], "words miss the spec", "discrete.step"),
+    ],
+)
+def test_a_search_that_fails_writes_nothing(command, settings, cause, keys):
+    words = [f"--set={each}" for each in ("duration=0.02", *settings)]
+    status, _, err = command("export", "feedforward", *words, "--to", "c", "--out", "dsp")
+    said = " ".join(err.split())
+    assert (status, Path("dsp").exists()) == (1, False)
+    assert cause in said
+    assert said.endswith(f"To export it even so, set {keys}.")
+
+
+def test_words_that_are_long_enough_get_a_step():
+    notes = ab.export(tones(duration=0.02, discrete={"bits": 18}), "c").notes
+    assert [note for note in notes if "sets no" in note] == [notes[0]]
+    assert "no discrete.step" in notes[0]
+
+
 def test_one_file_that_cannot_be_written_stops_them_all(tmp_path):
     (tmp_path / "vectors.hex").mkdir()
     with pytest.raises(ab.InputError, match="is a folder"):

@@ -79,7 +79,7 @@ def refuse_oversized(design: Design, engine: str) -> None:
     if min(stimulus.channels, *design.system.grid.shape) > channels:
         raise InputError(
             f"The design has {stimulus.channels} channels, and the limit for {engine} is {channels}. "
-            "Use fewer, or another engine."
+            f"Use fewer, or another engine.{' `check --no-spice` leaves this one out.' * (engine == 'spice')}"
         )
     if stimulus.duration > periods * stimulus.period:
         raise InputError(

@@ -1,6 +1,7 @@
 """A separation as text, as a plot and as files."""
 
 import math
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,6 +12,7 @@ from rich.text import Text
 
 from analogbss import files, progress
 from analogbss.design.storage import to_toml
+from analogbss.engines.accuracy import LIMITS
 from analogbss.errors import InputError, WriteError
 from analogbss.ica import to_design
 from analogbss.ica.samples import Held, evenly
@@ -76,8 +78,21 @@ def separation_text(result: Separation, written: list[Path]) -> Group:
         table(["output", "kind", "kurtosis", "f", "g", "largest in"], rows),
         "\n".join(f"Note: {note}" for note in result.notes),
         "\n".join(f"Wrote {path}" for path in written),
+        next_step(result, written),
         verdict or Text.assemble(("Converged. ", "bold green"), f"{found}\n{caveat}"),
     )
+
+
+def next_step(result: Separation, written: list[Path]) -> str:
+    """How to check the design that was written, or why there is none."""
+    if not (written and result.converged):
+        return ""
+    if result.rank > to_design.MOST_CHANNELS:
+        return f"No design was written, since a circuit may have up to {to_design.MOST_CHANNELS} channels."
+    command = f"analogbss check {shlex.quote(str(Written.beside(written[0]).design))}"
+    if result.rank > (most := LIMITS["spice"][0]):
+        return f"SPICE takes up to {most} channels, so check the circuit without it: {command} --no-spice"
+    return f"To check the circuit: {command}"
 
 
 def _formula(shape: Shape) -> str:

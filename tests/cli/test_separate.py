@@ -1,4 +1,6 @@
 import json
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ import soundfile
 
 import analogbss as ab
 from analogbss.cli import main
+from analogbss.report.separate import next_step
 
 T = np.arange(1500) / 8000
 SOURCES = np.column_stack([np.sin(2 * np.pi * 310 * T), np.sign(np.sin(2 * np.pi * 127 * T + 1))])
@@ -58,6 +61,7 @@ def test_a_table_with_dc_and_no_times(tmp_path, capsys):
     assert likeness(table[:, 1:]) > 0.999
     assert abs(table[:, 1:].mean()) < 1e-6
     assert ab.load(tmp_path / "out.design.toml").stimulus.channels == 2
+    assert f"analogbss check {tmp_path / 'out.design.toml'}\n" in capsys.readouterr().out
 
 
 def test_a_silent_opening_is_handed_on_as_an_excerpt(tmp_path):
@@ -92,3 +96,12 @@ def test_a_bad_output_is_refused_before_any_work(sound, name):
     before = sound.read_bytes()
     assert run(sound, "--out", sound.with_name(name)) == 2
     assert [path.read_bytes() for path in sound.parent.iterdir()] == [before]
+
+
+@pytest.mark.parametrize(
+    ("rank", "ending"),
+    [(16, "check 'my out.design.toml'"), (17, "'my out.design.toml' --no-spice"), (33, "up to 32 channels.")],
+)
+def test_the_hint_suits_the_number_of_sources(rank, ending):
+    result = SimpleNamespace(converged=True, rank=rank)
+    assert next_step(result, [Path("my out.wav")]).endswith(ending)

@@ -95,9 +95,14 @@ def plot_study(
     return ax
 
 
+def numbered(name: str) -> str:
+    """One of the paper's rules with the number of its equation. Any other name is the user's text."""
+    return f"{name} ({RULES[name]})" if name in RULES else style.plain(name)
+
+
 def study_legend(studies: Sequence[Study]) -> list[Artist]:
     """Handles for the curves, and for those marks that `plot_study` makes on these studies."""
-    names = [f"{name} ({RULES[name]})" if name in RULES else name for name in studies[0].curves]
+    names = map(numbered, studies[0].curves)
     points = _points(studies)
     scored = [point for point in points if not np.isnan(point.separation_db)]
     hollow = Line2D([], [], color="k", linestyle="", marker="o", markerfacecolor="white", label="a node clips")

@@ -145,16 +145,17 @@ def conditioning(design: Design, parts: str, numbers: Sequence[float] = LADDER, 
 
 
 def scale_ratio(design: Design, parts: str, ratios: Sequence[float] = LADDER, boards: int = BOARDS) -> Study:
-    """The three rules, with the last source made weaker by each ratio."""
+    """The three rules, and the design's own, with the last source made weaker by each ratio."""
     mixing = _mixing(design)
     weakened = {ratio: mixing / np.append(np.ones(len(mixing) - 1), _at_least_one(ratio)) for ratio in ratios}
     return _rules_on("scale ratio", weakened, design, parts, boards)
 
 
 def saturation(design: Design) -> dict[str, tuple[Trace, Trace]]:
-    """Rules (15) and (28) on the design's mixtures: each as its ODE, and with rails of ±10 V at 1 V per unit."""
-    variants = {rule: _variant(design, rule, "rails", _mixing(design)) for rule in ("feedforward", "recurrent")}
-    return {rule: (simulate(variant, "ode"), simulate(variant, "blocks")) for rule, variant in variants.items()}
+    """Rule (15), or else the user's own, and rule (28): each as its ODE, and with rails of ±10 V at 1 V per unit."""
+    rules = _own_or("feedforward", design), "recurrent"
+    variants = {_label(rule): _variant(design, rule, "rails", _mixing(design)) for rule in rules}
+    return {name: (simulate(variant, "ode"), simulate(variant, "blocks")) for name, variant in variants.items()}
 
 
 def breakdown(design: Design, numbers: Sequence[float] = (3, 30, 100, 300)) -> Breakdown:
@@ -265,6 +266,12 @@ def _own_or(rule: str, design: Design) -> str:
     return rule if design.network.rule in RULES else design.network.rule
 
 
+def _label(rule: str) -> str:
+    """A rule file goes by its stem, unless that would pass it off as a shipped rule."""
+    path = Path(rule)
+    return path.name if path.stem in RULES else path.stem
+
+
 def _mixing(design: Design) -> Floats:
     _separator(design)
     return design.stimulus.matrix[:, : len(design.source)]
@@ -305,7 +312,7 @@ def _rules_on(quantity: str, mixings: Mapping[float, Floats], design: Design, pa
         progress.report(f"{quantity}, {parts}", done / len(mixings))
         for rule, curve in curves.items():
             curve.append(_on_boards(_variant(design, rule, parts, mixing), boards))
-    points = {Path(rule).stem: tuple(curve) for rule, curve in curves.items()}
+    points = {_label(rule): tuple(curve) for rule, curve in curves.items()}
     return Study(quantity, tuple(mixings), points, parts, design.spec.separation)
 
 

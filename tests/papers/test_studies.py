@@ -110,3 +110,13 @@ def test_what_cannot_be_studied_is_refused(tones):
         studies.annealing(ab.load("hopfield-adc"))
     with pytest.raises(ab.InputError, match="1 or more"):
         studies.conditioning(tones, "ideal", [0.5])
+
+
+def test_a_rule_file_is_shown_beside_the_shipped_rule_of_its_name(tmp_path):
+    still = tmp_path / "recurrent.toml"
+    still.write_text('rule = "custom"\nequations = "W(0) = I\\ny = W @ x\\ndW/dt = -eta * W"\n', encoding="utf-8")
+    design = ab.load("feedforward", {"network.rule": str(still), "duration": 0.02})
+    runs = studies.saturation(design)
+    assert list(runs) == ["recurrent.toml", "recurrent"]
+    np.testing.assert_allclose(runs["recurrent.toml"][0].final_weights, np.exp(-0.4) * np.eye(2), atol=1e-4)
+    assert list(studies.conditioning(design, "ideal", [3]).curves) == [*studies.RULES, "recurrent.toml"]

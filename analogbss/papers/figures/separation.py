@@ -56,7 +56,7 @@ def weights(design: Design, width: float) -> Drawn:
 def saturation(design: Design, width: float) -> Drawn:
     """Rule (15) at its rails, beside rule (28) within them."""
     runs = studies.saturation(design)
-    titles = [f"{rule} ({studies.RULES[rule]}): {_ending(run)}" for rule, (_, run) in runs.items()]
+    titles = [f"{study_plots.numbered(rule)}: {_ending(run)}" for rule, (_, run) in runs.items()]
     figure, axes = panels(width, titles, _weights_height(design, 2.9))
     for pair, ax in zip(runs.values(), axes, strict=True):
         study_plots.plot_saturation(pair, ax)

@@ -19,6 +19,8 @@ SAMPLES = np.random.default_rng(0).uniform(size=(200, 2))
         (lambda: ab.measures(tones()), "trace must be a Trace, not a Design. ab.simulate gives one."),
         (lambda: ab.plot_weights(tones()), "traces must be a Trace"),
         (lambda: ab.plot_weights([]), "There is no run to plot."),
+        (lambda: ab.plot_budget(tones()), "budget must be a Budget, not a Design."),
+        (lambda: ab.plot_front(tones()), "Optimum, not a Design."),
         (lambda: ab.budget(tones(), "most"), "target: 'most' is not a quantity."),
         (lambda: ab.load(3), "design must be text or a path, not 3."),
         (lambda: tones().changed(["seed"]), "changes must be a dictionary, not a list."),

@@ -12,6 +12,7 @@ from rich.table import Table
 from analogbss import files
 from analogbss.analysis.budget import Budget, Contribution
 from analogbss.analysis.budget.plans import Outlook, Plan
+from analogbss.arguments import checked
 from analogbss.report.text import figure_text, paragraphs, table
 
 if TYPE_CHECKING:
@@ -96,6 +97,7 @@ def _inline(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+@checked
 def plot_budget(budget: Budget, ax: "Axes | None" = None, *, width: float | None = None) -> "Axes":
     """A dark bar for each kind of error, and beneath it a light one for each of its parts that is among the largest."""
     from analogbss.report import style

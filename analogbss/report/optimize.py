@@ -11,6 +11,7 @@ from rich.text import Text
 from analogbss import files
 from analogbss.analysis.optimize import Optimum
 from analogbss.analysis.optimize.race import Candidate
+from analogbss.arguments import checked
 from analogbss.design.editing import edited
 from analogbss.quantities import show
 from analogbss.report.text import figure_text, paragraphs, table
@@ -62,7 +63,7 @@ def optimum_text(result: Optimum) -> Group:
             filter(
                 None,
                 [
-                    f"{len(result.tried)} designs were run on boards.",
+                    f"Designs that were run on boards: {len(result.tried)}.",
                     witness,
                     *(f"Note: {note}" for note in result.notes),
                 ],
@@ -82,6 +83,7 @@ def _typed(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
+@checked
 def plot_front(result: Optimum, ax: "Axes | None" = None, *, width: float | None = None) -> "Axes":
     """The yield of each design that `optimize` ran on boards, against its cost."""
     from analogbss.report import style

@@ -41,12 +41,24 @@ _LEAST_PEAK = 1e-3  # Weights that never leave zero differ only by the solvers' 
 
 @dataclass(frozen=True, eq=False)
 class Verdict(Displayed):
-    """A design passes when there is no finding. `notes` are worth knowing, and fail nothing.
+    """What `check` found. The design passes if there is no finding.
 
-    `agreement` holds the largest weight gap of each pair of engines over the peak weight, or None where one
-    did not complete. Only the pairs in `binding` must agree. With conditions, the engines run at the first of
-    `worst.points`. `clipping` is the run in which a node meets a rail, if there is one: it may be a look-ahead to
-    `spec.lasts`, or at another point.
+    Attributes:
+        design: The design that was checked.
+        findings: Each reason why it fails, with a remedy if one was found.
+        notes: Remarks that are worth knowing, and that fail nothing.
+        engines: Each engine's run by its name, or None if it did not run. If the design has conditions, these runs
+            are at the first of `worst.points`.
+        agreement: For each pair of engines, such as "ode-blocks", the largest gap in any weight over the peak weight.
+            It is None unless both ran to the end.
+        binding: The pairs that must agree within `spec.agreement`.
+        loop: The stability of the feedback loop on `blocks`, or None if the network has no loop.
+        board: The board that was simulated, with the errors that were drawn for its parts.
+        level: The level of the netlist for ngspice.
+        trial: The number of the board, or None if every part was at its mean.
+        worst: The least headroom and the worst score, and the conditions at which they occur.
+        clipping: The run in which a node meets a rail, or None. It may be a longer run, to `spec.lasts`, or one at
+            other conditions.
     """
 
     design: Design = field(repr=False)

@@ -57,9 +57,23 @@ class Confirmation:
 
 @dataclass(frozen=True, eq=False)
 class MonteCarlo(Displayed):
-    """Each array has one entry for each trial. A trial that did not complete has NaN for its figures.
+    """Many boards of one design, and which of them work.
 
-    A trial has `passed` if it has none of the `failures`, which are the kinds of finding that `check` would give it.
+    Each board is one trial, and each array has an entry for each trial. A board passes if it has none of the
+    `failures`, and `yield_` is the share that pass.
+
+    Attributes:
+        design: The design that the boards were built to.
+        seed: The seed from which their errors were drawn.
+        precision: The arithmetic of the runs, "float32" or "float64".
+        outcomes: How each run ended, such as "completed" or "loop-unstable".
+        failures: For each kind of finding that `check` gives, which boards have it.
+        figures: The scores, by the name of each metric. They are NaN for a run that did not complete.
+        final_weights: The weights at the end, indexed by (trial, row, column).
+        settling_time: When each board's weights settled, in seconds.
+        clipped: For each node, the boards on which it meets a rail.
+        notes: Remarks that are worth knowing, and that fail no board.
+        confirmations: The scores of any boards that were run again in ngspice, beside those from `blocks`.
     """
 
     design: Design = field(repr=False)

@@ -33,7 +33,16 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class Sweep(Displayed):
-    """One row for each point, with the last key varying fastest. A figure that a point lacks is None."""
+    """The results of a design at every combination of some keys' values.
+
+    Attributes:
+        design: The design before any key was varied.
+        vary: The values of each key, by its dotted name.
+        trials: The number of boards at each point, or 0 if each point was a single run.
+        rows: A dictionary of the keys' values and the results for each point, with the last key varying fastest.
+            A result that a point lacks is None.
+        scored: Whether the network has a score. If not, a run had only to complete with no node at a rail.
+    """
 
     design: Design = field(repr=False)
     vary: Mapping[str, Sequence[Any]]

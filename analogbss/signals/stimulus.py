@@ -19,18 +19,27 @@ RESET_TIME_CONSTANTS = 20  # How many pass while the reset switch is closed.
 
 @dataclass(frozen=True, eq=False)
 class Stimulus:
-    """x(t) = (matrix + drift · t) waves(t), and three controls. The drift ends with the design's own duration.
+    """The signals that drive a network: its inputs, and the controls of its learning.
 
-    The gate is η(t)/η. While `hold` or `reset` is 1, the integrators are cut off from their inputs,
-    and `reset` also pulls them back to their initial values at `reset_rate`.
+    The inputs are x(t) = (matrix + drift · t) waves(t). While `hold` or `reset` is 1, the integrators of the weights
+    are cut off from their inputs.
 
-    The first `sources` waves are the true sources; any others are noise or offsets.
-    `sources` is 0 for a recording, where they are unknown. Its `unmixing` (source, channel) estimates them, or
-    `no_unmixing` says why nothing can.
-
-    Where paths delay or filter the sources, the `images` are the sensor and source of each wave that follows the
-    sources, and `nominal` is the matrix of gains as the design gives it. `factors` are those that `scaled` applied.
-    `coupling` is the time constant of the circuit's AC coupling, which no score holds against it.
+    Attributes:
+        span: The design's own duration and the time at which the run ends, which may be later, in seconds.
+        waves: The true sources or the recorded channels, and then any other waves, such as noise and offsets.
+        matrix: The gain from each wave to each input at the start, indexed by (channel, wave).
+        drift: The change of those gains in a second. It ends with the design's own duration.
+        sources: How many of the first waves are true sources. It is 0 for a recording, whose sources are unknown.
+        gate: The share of the learning rate that is in use, η(t)/η.
+        hold: A wave that is 1 while the weights are held, or None.
+        reset: A wave that is 1 while the weights are pulled back to their initial values at `reset_rate`, or None.
+        notes: Remarks on the signals.
+        unmixing: For a recording, a matrix that estimates its sources, indexed by (source, channel), or None.
+        no_unmixing: Why no such matrix could be found.
+        images: Where paths delay or filter the sources, the sensor and source of each wave that follows the sources.
+        nominal: Where there are such paths, the matrix of gains as the design gives it.
+        factors: The factors that `scaled` has applied.
+        coupling: The time constant of the circuit's AC coupling, in seconds, or 0. No score counts its effect as error.
     """
 
     span: Span

@@ -51,10 +51,20 @@ class Contribution:
 
 @dataclass(frozen=True, eq=False)
 class Budget(Displayed):
-    """`contributions` and `groups` are largest first, and each adds up to 1 unless the parts have no error.
+    """Which errors of the parts cost a design most, and how to reach a yield.
 
-    `trim` and `tolerance` are the least of each that reaches the `target` yield, or None where none does.
-    `trials` is the size of each Monte Carlo check, and 0 if none was made.
+    Attributes:
+        design: The design that was analysed.
+        engine: The engine on which the effect of each error was measured.
+        target: The yield to reach, from 0 to 1.
+        trials: The number of boards in each Monte Carlo check of a plan, or 0 if none was made.
+        contributions: The share of each error of each part, largest first. The shares add up to 1, unless the parts
+            have no errors.
+        groups: The same shares summed for each kind of error, such as "multiplier.offset", largest first.
+        present: The yield of the design as it stands, as a plan that changes nothing.
+        trim: The plan with the fewest trims that was found to reach `target`, or None.
+        tolerance: The plan that reaches `target` with tighter parts instead, or None.
+        notes: Remarks that are worth knowing.
     """
 
     design: Design = field(repr=False)

@@ -300,10 +300,13 @@ def _variant(design: Design, rule: str, parts: str, mixing: Floats) -> Design:
     own = parts == design.hardware.parts and parts not in FLAWLESS_PARTS
     dropped = ["hardware.scale", "hardware.node", "hardware.trim"] if own else ["hardware"]
     dropped += ["network.initial", "network.target", "mixing.final"]
-    dropped += [f"network.{key}" for key in ("equations", "circuit", "parameters") if rule != design.network.rule]
-    return design.changed(
-        dict.fromkeys(dropped) | {"network.rule": rule, "hardware.parts": parts, "mixing.matrix": mixing.tolist()}
-    )
+    changes: dict[str, Any] = {"network.rule": rule, "hardware.parts": parts, "mixing.matrix": mixing.tolist()}
+    if rule != design.network.rule:
+        dropped += ["network.equations", "network.circuit", "network.parameters"]
+        # These may come from the design's rule file, and would be lost with it.
+        terms = design.network.model_dump(include={"rate", "f", "g"}, exclude_none=True)
+        changes |= {f"network.{key}": value for key, value in terms.items()}
+    return design.changed(dict.fromkeys(dropped) | changes)
 
 
 def _rules_on(quantity: str, mixings: Mapping[float, Floats], design: Design, parts: str, boards: int) -> Study:

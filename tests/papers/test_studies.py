@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -113,10 +114,13 @@ def test_what_cannot_be_studied_is_refused(tones):
 
 
 def test_a_rule_file_is_shown_beside_the_shipped_rule_of_its_name(tmp_path):
-    still = tmp_path / "recurrent.toml"
-    still.write_text('rule = "custom"\nequations = "W(0) = I\\ny = W @ x\\ndW/dt = -eta * W"\n', encoding="utf-8")
-    design = ab.load("feedforward", {"network.rule": str(still), "duration": 0.02})
+    leaky = tmp_path / "recurrent.toml"
+    equations = "W(0) = I\ny = W @ x\ndW/dt = -eta * W"
+    leaky.write_text(f'rule = "custom"\nrate = 30\nf = "sign"\nequations = {json.dumps(equations)}', encoding="utf-8")
+    design = ab.load("feedforward", {"network": None, "duration": 0.02, "network.rule": str(leaky)})
     runs = studies.saturation(design)
     assert list(runs) == ["recurrent.toml", "recurrent"]
-    np.testing.assert_allclose(runs["recurrent.toml"][0].final_weights, np.exp(-0.4) * np.eye(2), atol=1e-4)
+    np.testing.assert_allclose(runs["recurrent.toml"][0].final_weights, np.exp(-0.6) * np.eye(2), atol=1e-4)
+    rival = runs["recurrent"][0].design.network
+    assert (rival.rate, rival.shapes["f"][0].kind) == (30, "sign")
     assert list(studies.conditioning(design, "ideal", [3]).curves) == [*studies.RULES, "recurrent.toml"]

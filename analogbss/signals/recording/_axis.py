@@ -10,6 +10,7 @@ from analogbss.errors import InputError
 from analogbss.quantities import show
 from analogbss.signals.recording import _steps, _titles
 from analogbss.signals.recording._contents import Contents
+from analogbss.signals.recording._own import is_own_table
 from analogbss.signals.recording._roles import Role, epoch_unit, find_roles, unit_at
 from analogbss.signals.recording.raw import last_run_note
 
@@ -20,6 +21,8 @@ _NO_TIME = f'time="{NO_TIME}", or --time {NO_TIME}'
 _SAME_RATE = 0.01
 _NEAR_RATE = 0.1  # A loop that waits between samples runs a little under its nominal rate.
 _LONGEST_PLAIN_STEP = 0.11  # Under 10 samples a second, the steps are as likely to be milliseconds.
+_SHORTEST_DOUBTFUL_STEP = 0.99e-3  # As milliseconds, shorter steps would be over 1 MHz, and scopes state their unit.
+_FIRST_DATE = 25569  # 1970, in a spreadsheet's days
 _ROLE_NOTES = {
     Role.TIME: "holds times, and is not a channel",
     Role.COUNT: "counts the samples, and is not a channel",
@@ -171,6 +174,11 @@ def _is_stamp(contents: Contents, k: int) -> bool:
 
 def _unit(contents: Contents, k: int, given: Given) -> str:
     """The unit of a column of times, or "" where it would be a guess."""
+    assumed = not contents.columns[k].unit and _may_be_seconds(contents, contents.column(k))
+    return _known_unit(contents, k, given) or ("s" if assumed else "")
+
+
+def _known_unit(contents: Contents, k: int, given: Given) -> str:
     column, values = contents.columns[k], contents.column(k)
     if column.unit == _titles.CLOCK:
         return "s"
@@ -180,19 +188,26 @@ def _unit(contents: Contents, k: int, given: Given) -> str:
     implied = [epoch_unit(values), *(unit_at(rate, values, _NEAR_RATE) for rate in rates), contents.stated.time_unit]
     if unit := next(filter(None, implied), ""):
         return unit
-    return "s" if not column.unit and _is_plainly_seconds(contents, values) else ""
+    simulated = any(_titles.is_probe(each.name) for each in contents.columns) or is_own_table(contents)
+    return "s" if simulated and not column.unit else ""  # SPICE and analogbss have no other unit of time.
 
 
-def _is_plainly_seconds(contents: Contents, values: np.ndarray) -> bool:
-    if any(_titles.is_probe(column.name) for column in contents.columns):  # SPICE has no other unit of time.
-        return True
+def _may_be_seconds(contents: Contents, values: np.ndarray) -> bool:
     step = _steps.typical_step(values)
     if len(values) < _steps.FEWEST_TO_JUDGE:  # Typed by hand, and not logged.
         return not step > 1 and not (values[0] > 1 and _steps.is_whole(values))
     if _is_series(contents):
         return True
-    # A spreadsheet's dates are days, so they take tiny steps from a large number.
-    return step < _LONGEST_PLAIN_STEP and not _steps.is_whole(values) and not 0 < 1e9 * step < abs(values[0])
+    return step < _LONGEST_PLAIN_STEP and not _steps.is_whole(values) and not _may_be_dates(values)
+
+
+def _may_be_dates(values: np.ndarray) -> bool:
+    """A spreadsheet's dates are days. They are large, and their steps are tiny or go evenly into an hour."""
+    if not (step := _steps.mean_step(values)) > 0:
+        return False
+    each_hour = 1 / (24 * step)
+    even = values[0] > _FIRST_DATE and math.isclose(each_hour, np.round(each_hour), abs_tol=0.02)
+    return bool(even or 1e9 * step < abs(values[0]))
 
 
 def _is_series(contents: Contents) -> bool:
@@ -268,7 +283,13 @@ def _by_column(contents: Contents, time: int, given: Given) -> tuple[Contents, A
     _check_order(contents, t)
     if stamp and _steps.in_bursts(t) and (given.time is None or not np.diff(t).all()):
         raise InputError(f"the stamps in {column} repeat or come in bursts.{_average(t)} {_GIVE_RATE}.")
+    assumed = column.name and not _known_unit(contents, time, given)
     contents, axis = _own_axis(contents, t, rate)
+    if assumed and not rate and 1 / axis.rate > _SHORTEST_DOUBTFUL_STEP:
+        contents = contents.noting(
+            f"{_sentence(column)} states no unit, and is read as seconds, which gives {show(axis.rate, 'Hz', 6)}. "
+            "If it has another, give time_unit, or --time-unit."
+        )
     if (stated := contents.stated.rate) and axis.uniform and not math.isclose(stated, axis.rate, rel_tol=_SAME_RATE):
         contents = contents.noting(f"It states a sample rate of {show(stated, 'Hz', 6)}, but its own times are used.")
     return contents, replace(axis, origin=origin)

@@ -18,6 +18,7 @@ from analogbss.signals.recording._layout import (
     kind_of,
     pick,
     split,
+    units_beside,
 )
 from analogbss.signals.recording._log import Log, stamp_of
 
@@ -36,8 +37,11 @@ def _to_float(cell: str) -> float | None:
 class Body:
     """The rows of numbers. NumPy parses each block; one that it refuses is gone through row by row."""
 
-    def __init__(self, layout: Layout, log: Log, titles: list[Column], header: list[str]) -> None:
+    def __init__(
+        self, layout: Layout, log: Log, titles: list[Column], header: list[str], units: dict[int, str]
+    ) -> None:
         self.layout, self.log, self.titles, self.columns = layout, log, titles, layout.columns
+        self.units = units  # that follow the numbers of the first row
         self.header = {line.strip() for line in header if _wording(line)}
         self.wordings = set(map(_wording, header)) - {""}
         self.dtype = np.dtype([(str(k), "f8" if c == NUMBER else "U1") for k, c in enumerate(layout.kinds)])
@@ -54,7 +58,7 @@ class Body:
         self.next_line = layout.first + 1
 
     def add(self, written: list[str]) -> None:
-        lines = self.log.plain(written)
+        lines = plain = self.log.plain(written)
         first, self.next_line = self.next_line, self.next_line + len(lines)
         self.recent = self.recent[-100:] + lines
         kept = [k for k, line in enumerate(lines) if line.strip(' ,;|\t\f\n"')]
@@ -71,10 +75,18 @@ class Body:
             )
         if self.log.stamped or self.layout.clock is not None:
             self._add_clocks([written[k] for k in numbers - first])
+        for number in numbers if self.units else ():
+            self._check_units(plain[number - first], number)
         self.count += len(values)
         check_size(self.count, len(self.columns))
         self.values.append(values)
         self.numbers.append(numbers)
+
+    def _check_units(self, line: str, number: int) -> None:
+        """A meter that changes its range changes its unit."""
+        for k, unit in units_beside(line, self.layout).items():
+            if len(unit + self.units.get(k, "")) > 2 and unit != self.units.get(k, unit):
+                raise InputError(f"the unit of {self.titles[k]} changes at row {number}. Save it in one unit.")
 
     def _add_clocks(self, lines: list[str]) -> None:
         column = [self.layout.clock or 0]

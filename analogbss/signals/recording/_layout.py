@@ -15,6 +15,7 @@ from analogbss.signals.recording._titles import (
     is_time,
     is_unit,
     split_title,
+    split_titles,
     unit_of,
 )
 
@@ -25,6 +26,7 @@ _NUMERIC = re.compile(rf"['(]?[+\-−]?(?:{_DIGITS}(?: ?[a-zµμ°%)]{{1,3}})?|n
 _GROUPED = re.compile(r"[+-]?(?:\d{1,3}|[1-9]\d{0,2},\d{3})")
 _SPREADSHEET_ERROR = re.compile(r"#(?:N/A|NV\b|[A-Z/0]+[!?]|#+[,;\t])")
 _PROSE = re.compile(r":$|: -?\d+[.,]\d| \w{4,}\.$")
+_UNIT_CELL = re.compile(r"([kmuµμn]?[VAs]) ?(?:DC|AC)?")  # In this letter case only, since NA is no current.
 _RULE = re.compile(r"[-=*_+|\s]*[-=*_]{3}[-=*_+|\s]*")
 NUMBER, CLOCK, TEXT, EMPTY = "n", "c", "t", " "
 STEP_MARK = "Step Information"
@@ -153,14 +155,16 @@ def find_titles(head: list[str], layout: Layout) -> tuple[list[str], list[str]]:
         return [], []
 
     at = fitting.pop()
-    if len(fitting) > 1 and not rows[at][0] and _are_units(pick(rows[fitting[-1]], columns)):
+    above = rows[fitting[-1]] if fitting and _are_units(pick(rows[fitting[-1]], columns)) else []
+    timed = unit_of(pick(above, columns)[0]) in SECONDS and not _are_units(pick(rows[at], columns))
+    if above and len(fitting) > 1 and (not rows[at][0] or (timed and not _titles_time(rows[at], columns))):
         at = fitting.pop()  # A row of remarks follows the titles and the units.
     if fitting and _are_units(pick(rows[at], columns)):
         at = fitting.pop()
     elif kind_of(pick(rows[at], columns)[-1]) == NUMBER:  # Settings, such as `Probe,10,10`, or channels 1, 2.
         at = next((k for k in [at, *fitting[::-1]] if _titles_time(rows[k], columns)), at)
-    names, units = zip(*map(split_title, rows[at]), strict=True)
-    below = next((row for row in rows[at + 1 :] if _are_units(pick(row, columns))), [])
+    names, units = zip(*split_titles(rows[at]), strict=True)
+    below = next((row for row in rows[at + 1 :] if _are_units(pick(row, columns))), above if timed else [])
     return list(names), [own or unit_of(cell) for own, cell in itertools.zip_longest(units, below, fillvalue="")]
 
 
@@ -169,6 +173,13 @@ def units_among_settings(head: list[str], layout: Layout) -> dict[int, str]:
     rows = (split(line, layout.delimiter) for line in head[: layout.first] if line.strip())
     cells = ((k, unit_of(cell)) for row in rows if "unit" in row[0].lower() for k, cell in enumerate(row))
     return {k: unit for k, unit in cells if k in layout.columns and unit in VOLTS_OR_AMPERES}
+
+
+def units_beside(line: str, layout: Layout) -> dict[int, str]:
+    """From a row such as `0.5,12.3,mV`, the unit that follows each column, as meters log it."""
+    cells = pick(split(line, layout.delimiter), [k + 1 for k in layout.columns])
+    units = zip(layout.columns, map(_UNIT_CELL.fullmatch, cells), strict=True)
+    return {k: unit_of(unit[1]) for k, unit in units if unit}
 
 
 def header_lines(head: list[str], layout: Layout) -> list[str]:

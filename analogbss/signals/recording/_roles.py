@@ -6,6 +6,7 @@ import numpy as np
 
 from analogbss.signals.recording import _steps, _titles
 from analogbss.signals.recording._contents import Column, Contents
+from analogbss.signals.recording._own import is_own_table
 
 UNITS = ("s", "ms", "us", "ns")  # in which an untitled column may count time
 _EPOCH = (0.9e9, 4.3e9)  # Seconds since 1970 from the year 1998 on, and since 1900 or 1904 up to the 2030s.
@@ -23,6 +24,8 @@ class Role(Enum):
 def find_roles(contents: Contents) -> list[Role]:
     if contents.only_signals:
         return [Role.SIGNAL] * len(contents.columns)
+    if is_own_table(contents):  # A weight may rise as steadily as a clock.
+        return [Role.TIME] + [Role.SIGNAL] * (len(contents.columns) - 1)
     roles: list[Role] = []
     for k, column in enumerate(contents.columns):
         leading = all(role == Role.COUNT for role in roles)
@@ -49,7 +52,7 @@ def _role(column: Column, values: np.ndarray, leading: bool, alone: bool) -> Rol
         onward = (steps > 0).sum() > 2 * (steps < 0).sum()
         if steady or (onward and (leading or name == "t" or len(name) > 1)):
             return Role.TIME
-    if epoch_unit(values) and (np.diff(values) >= 0).all():
+    if epoch_unit(values) and not _titles.hints_at_signal(name) and (np.diff(values) >= 0).all():
         return Role.TIME
     titled = bool(name) and _titles.hints_at_count(name)
     doubtful = titled or not _titles.hints_at_signal(name)

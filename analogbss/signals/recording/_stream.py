@@ -1,16 +1,17 @@
 """One or more files as channels on one time axis, whole or a part at a time."""
 
-import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 
 from analogbss import quantities
+from analogbss.arguments import checked, converted
 from analogbss.display import Columns
 from analogbss.errors import InputError
 from analogbss.signals.recording import _arrays, _sound, _titles
@@ -34,19 +35,26 @@ _OVERRANGE = 9e37  # SCPI instruments write 9.9e37 for infinity and 9.91e37 for 
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """Channels on one time axis: `t` in seconds, `values` as (time, channel), and `sample_rate` in Hz.
+    """Signals that were sampled together, as `read` gives them.
 
-    If the steps are not `uniform`, that is their typical rate. `notes` say what was assumed in reading the file.
+    Attributes:
+        t: The time of each sample in seconds. The times always rise.
+        values: The samples, with a row for each time and a column for each channel.
+        names: The title of each channel, or ch1, ch2 and so on if the file has none.
+        sample_rate: The sample rate in hertz. If the steps are uneven, it is one over the median step.
+        uniform: Whether the steps between the samples are even.
+        notes: A sentence for each thing that was assumed or left out in reading the file.
     """
 
-    t: np.ndarray  # seconds, strictly rising
-    values: np.ndarray  # (time, channel)
+    t: np.ndarray
+    values: np.ndarray
     names: tuple[str, ...]
-    sample_rate: float  # the typical one, if the steps are uneven
+    sample_rate: float
     uniform: bool
-    notes: tuple[str, ...]  # what was assumed or left out, for the user
+    notes: tuple[str, ...]
 
     def columns(self) -> Columns:
+        """The times and each channel, by title."""
         columns = {"time": self.t}
         for k, (name, values) in enumerate(zip(self.names, self.values.T, strict=True), 1):
             columns[f"{name} ({k})" if name in columns else name] = values
@@ -102,6 +110,7 @@ class Stream:
         return values
 
 
+@checked
 def read(
     path: str | Path | Sequence[str | Path],
     *,
@@ -125,6 +134,7 @@ def read(
     return Recording(t, values, whole.names, whole.sample_rate, whole.uniform, whole.notes)
 
 
+@checked
 def stream(
     path: str | Path | Sequence[str | Path],
     *,
@@ -134,7 +144,7 @@ def stream(
     time_unit: str | None = None,
 ) -> Stream:
     """Like `read`, but sound stays on disk, so it may be of any length."""
-    paths = [Path(path)] if isinstance(path, str | os.PathLike) else [Path(each) for each in path]
+    paths = [Path(converted("path", each, Path, str)) for each in _listed(path)]
     if not paths:
         raise InputError("No recording is named. Give the path of a file.")
     rate = None if sample_rate is None else quantities.parse(sample_rate, "Hz")
@@ -143,7 +153,7 @@ def stream(
     unit = "" if time_unit is None else _titles.unit_of(str(time_unit))
     if time_unit is not None and unit not in _titles.SECONDS:
         raise InputError(f"time_unit is {time_unit!r}. Give s, ms, us, ns, min, h or d.")
-    channels = [channels] if isinstance(channels, str | int) else channels
+    channels = None if channels is None else list(_listed(channels))
     wanted = {channel.strip().casefold() for channel in channels or () if isinstance(channel, str)}
     given = Given(rate, None if time is None else str(time).strip().casefold(), unit)
     files = [_open(each, given, wanted) for each in paths]
@@ -164,6 +174,10 @@ def stream(
     axis = files[0].axis
     chosen_names = tuple(names[k] for k in chosen)
     return Stream(chosen_names, axis.rate, axis.uniform, length, tuple(notes), files, [sources[k] for k in chosen])
+
+
+def _listed(given: Any) -> Iterable[Any]:
+    return given if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
 
 
 def _open(path: Path, given: Given, wanted: set[str]) -> _File:
@@ -262,7 +276,7 @@ def _choose(channels: Sequence[int | str], names: list[str]) -> list[int]:
     for channel in channels:
         known = numbered if isinstance(channel, Integral) else named
         key = str(channel).strip().casefold()
-        if key not in known and (key := _titles.split_title(key)[0]) not in known:
+        if key not in known and (key := _titles.split_title(str(channel))[0].casefold()) not in known:
             raise InputError(f"The recording has no channel {channel!r}. {remedy}")
         chosen.append(known[key])
     if not chosen:

@@ -24,6 +24,7 @@ from analogbss.signals.recording._layout import (
     pick,
     split,
     units_among_settings,
+    units_beside,
 )
 from analogbss.signals.recording._log import Log, find_log
 from analogbss.signals.recording._stated import stated_in
@@ -53,11 +54,11 @@ def read_text(file: TextIO) -> Contents:
     head = log.plain(opening[:_HEAD_LINES])
     layout = find_layout(head)
     header = header_lines(head, layout)
-    stated, notes = stated_in(header)
+    stated, notes = stated_in(header, layout.decimal_comma)
     _refuse_by_header(header, layout)
     columns = _columns(head, layout, log)
 
-    body = Body(layout, log, columns, head[: layout.first])
+    body = Body(layout, log, columns, head[: layout.first], units_beside(head[layout.first], layout))
     for lines in itertools.chain([opening[layout.first :]], blocks):
         body.add(lines)
     rows, numbers = np.concatenate(body.values), np.concatenate(body.numbers)
@@ -127,6 +128,9 @@ def _columns(head: list[str], layout: Layout, log: Log) -> list[Column]:
         name, own = titles[k]
         if not (own or _titles.hints_at_time(name, "") or _titles.hints_at_count(name)):
             titles[k] = name, unit
+    for k, unit in units_beside(head[layout.first], layout).items():
+        if len(unit) > 1:  # One letter may be a flag, and would scale nothing.
+            titles[k] = titles[k][0], unit
     return [Column(name, unit, number) for number, (name, unit) in enumerate(titles, 1)]
 
 

@@ -16,6 +16,7 @@ SECONDS = _prefixed("s", "sec", "secs", "second", "seconds") | {"millis": 1e-3, 
 SECONDS |= dict.fromkeys(["min", "mins", "minute", "minutes"], 60.0)
 SECONDS |= dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600.0) | dict.fromkeys(["d", "day", "days"], 86400.0)
 VOLTS_OR_AMPERES = _prefixed("v", "volt", "volts", "a", "amp", "amps", "ampere")
+VOLTS_OR_AMPERES |= {unit: k for unit, k in _prefixed("vdc", "vac", "vrms", "vpp", "arms").items() if k != 1}
 COUNTS = {"sequence", "sample", "samples", "index", "point", "points"}
 DECIBELS = {"db", "dbfs", "dbv", "dbu", "dbm"}
 CLOCK = "clock"  # The unit of a column such as 10:11:12.5, once it is turned into seconds.
@@ -37,25 +38,30 @@ _SIGNAL_NAME = re.compile(
     r"(?:ch|chan|channel|ai|adc|v? ?(?:in|out)(?:put)?|signal|ramp|[a-wyz]|x(?=\d))(?: ?\d+| [a-z])?"
 )
 _PROBE = re.compile(r"[vi][a-z]?\(.*\)", re.IGNORECASE)  # V(a) is a node's voltage, not V in amperes.
+_QUANTITY = re.compile(r"[Vv].?\([kmuµμn]?V\)|[Ii].?\([kmuµμn]?A\)|.*\) ?[(\[].*")  # V(mV), or V(a) [mV]
+_MANGLED = re.compile(r"\.\.([^._]+)\.$|_([^._]+)_$")  # what R and MATLAB make of `a (mV)`
 _BRACKETED = re.compile(r"(.*?)[\s_]*[(\[{<]([^()\[\]]*)[)\]}>]")
 _SUFFIXED = re.compile(r"(.+?)(?: in |\s*[/_, -]\s*|(?<=[a-z])(?=[A-Z]))([^/_, -]+)")
 _RUN_TOGETHER = re.compile(r"(?:in |(time|timestamp)(?=[mun]s|sec))(\w+)")  # `in s`, and `timems`
 _PREFIXED_SECONDS = re.compile(r"((?i:milli|micro|nano)|(?<![a-z])[mMuUμnN](?=S))[ _-]?[Ss](?=ec|(?![a-z]))")
-_PREFIXED_SUFFIX = re.compile(r".*[/_, -]([kmuμ\ufffdnp][VA]|[muμ]v|dB)")
+_PREFIXED_SUFFIX = re.compile(r".*[/_,: -]([kmuμ\ufffdnp][VA]|[muμ]v|dB)")
 
 
 def split_title(title: str) -> tuple[str, str]:
     """`Time (ms)` as ("Time", "ms"). The unit is in lower case, and "" if there is none."""
     title = " ".join(title[:200].split())
-    if is_probe(title):
+    if is_probe(title) and not _QUANTITY.fullmatch(title):
         return title, ""
     plain = unicodedata.normalize("NFKC", title)  # Full-width brackets, and both signs for micro, become the usual.
+    plain = _MANGLED.sub(r" (\1\2)", plain)
     if (match := _RUN_TOGETHER.fullmatch(plain.lower())) and match[2] in SECONDS:
         return plain[: len(match[1] or "")], match[2]
     if match := _BRACKETED.fullmatch(plain):
         name, unit = match[1], unit_of(match[2])
         if is_unit(unit) or is_time(name, "") or (hints_at_time(name, "") and len(name) > 1):
             return name, unit
+    elif (match := _BRACKETED.match(plain)) and is_unit(unit := unit_of(match[2])) and len(unit) > 1:
+        return match[1] + plain[match.end() :], unit  # `Time (ms) Run 1`. One letter may be a label: `In (A) left`.
     elif (
         (match := _SUFFIXED.fullmatch(_joined(plain))) and unit_of(match[2]) in SECONDS and hints_at_time(match[1], "")
     ):
@@ -63,6 +69,16 @@ def split_title(title: str) -> tuple[str, str]:
     elif match := _PREFIXED_SUFFIX.fullmatch(plain):
         return title, unit_of(match[1])
     return title, ""
+
+
+def split_titles(titles: list[str]) -> list[tuple[str, str]]:
+    """I(mA) is a current in milliamperes, but beside V(out) it is SPICE's name for that of the transistor mA."""
+    pairs = list(map(split_title, titles))
+    spice = any(is_probe(name) and not unit for name, unit in pairs)
+    return [
+        (title, "") if spice and is_probe(title) and not is_probe(pair[0]) else pair
+        for title, pair in zip(titles, pairs, strict=True)
+    ]
 
 
 def _joined(title: str) -> str:

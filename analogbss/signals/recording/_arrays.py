@@ -24,7 +24,7 @@ from analogbss.signals.recording._titles import CLOCK, split_title, unit_of
 _SAVE_AGAIN = "Copy or export it again."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Array:
     name: str
     values: np.ndarray
@@ -36,6 +36,11 @@ class Array:
     def length(self) -> int:
         """Time runs along the longer side."""
         return max(self.values.shape, default=0)
+
+    def is_sampled_with(self, other: "Array") -> bool:
+        """A converter that takes its channels in turn starts them a fraction of a sample apart."""
+        apart = abs(self.stated.start - other.stated.start) * (self.stated.rate or 0)
+        return (self.length, self.stated.rate) == (other.length, other.stated.rate) and apart < 1
 
 
 def read_npy(path: Path) -> list[Array]:
@@ -93,19 +98,29 @@ def read_tdms(path: Path) -> list[Array]:
         check_size(sum(len(channel) for _, channel in channels), 1)
         paths = [f"{group.name}.{channel.name}" for group, channel in channels]
         names, arrays = _shortest(paths, [channel.name for _, channel in channels]), []
-        for name, (group, channel) in zip(names, channels, strict=True):
+        delays = _delays([channel.properties.get("wf_start_time") for _, channel in channels])
+        for name, delay, (group, channel) in zip(names, delays, channels, strict=True):
             properties = file.properties | group.properties | channel.properties
             stated, notes = _stated_by(properties)
+            stated = replace(stated, start=stated.start + delay)
             array = _titled(name, channel[:])
             unit = array.unit or unit_of(str(properties.get("unit_string", "")))
             arrays.append(replace(array, unit=unit, stated=replace(stated, unit=""), notes=tuple(notes)))
     return arrays
 
 
+def _delays(dates: list[Any]) -> list[float]:
+    """The seconds from the earliest date to each. LabVIEW writes 1904 where it has no date."""
+    known = [date for date in dates if isinstance(date, np.datetime64) and date > np.datetime64("1970")]
+    return [float((date - min(known)) / np.timedelta64(1, "s")) if date in known else 0.0 for date in dates]
+
+
 def _titled(title: str, values: np.ndarray) -> Array:
     name, unit = split_title(title)
     if values.dtype.kind == "M" and values.size:
         return Array(name, (values - values.flat[0].astype("M8[D]")) / np.timedelta64(1, "s"), CLOCK)
+    if values.dtype.kind == "m":
+        return Array(name, values / np.timedelta64(1, "s"), "s")
     return Array(name, values, unit)
 
 
@@ -137,10 +152,10 @@ def _shortest(paths: list[str], names: list[str]) -> list[str]:
 
 
 def side_by_side(arrays: list[Array], wanted: Collection[str]) -> Contents:
-    """Arrays of one length and rate, as columns: those that hold the wanted channels, or else the most values."""
-    groups: dict[tuple[int, float | None], list[Array]] = {}
+    """Arrays of the same times, as columns: those that hold the wanted channels, or else the most values."""
+    groups: dict[Array, list[Array]] = {}
     for array in arrays:
-        groups.setdefault((array.length, array.stated.rate), []).append(array)
+        groups.setdefault(next(filter(array.is_sampled_with, groups), array), []).append(array)
     if not groups:
         raise InputError("there is no array of numbers. Save the samples as one, or as one for each channel.")
 
@@ -182,4 +197,4 @@ def _column_names(array: Array) -> Iterable[str]:
 def _left_out(group: list[Array]) -> str:
     names = ", ".join(array.name for array in group[:8]) + ", ..." * (len(group) > 8)
     rate = f" at {show(group[0].stated.rate, 'Hz', 6)}" if group[0].stated.rate else ""
-    return f"Left out, since their length or rate differs: {names} ({group[0].length:,} samples{rate})."
+    return f"Left out, since their length, rate or start differs: {names} ({group[0].length:,} samples{rate})."

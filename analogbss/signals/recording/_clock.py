@@ -8,7 +8,7 @@ import numpy as np
 _DATE = r"\d{1,4}[-/.](?:\d\d?|[A-Za-z]{3})[-/.]\d{1,4}"
 _TIME_OF_DAY = r"(?:(\d{1,3}):)?(\d\d?):(\d\d)(?:[.,:](\d{1,12}))?(?: ?([APap][Mm]))?"
 STAMP = rf"(?:{_DATE}[ T_]+)?{_TIME_OF_DAY}(?: ?(?:Z|UTC|[+-]\d\d:?\d\d))?(?: {_DATE})?"
-_CELL = re.compile(rf"\[?{STAMP}\]?")
+_CELL = re.compile(rf"\[?(?:(\d{{1,5}}) days?,? )?{STAMP}\]?")  # Python prints a duration as 1 day, 0:00:05.
 _DATE_IN_ROW = re.compile(r"(?<![\d.])(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?![\d.])")
 _DAY = 86400
 
@@ -21,7 +21,7 @@ def time_of_day(cell: str) -> float:
     """In seconds, or NaN. 10:11 is hours and minutes beside a date, and 10:11.5 is minutes and seconds."""
     if not (match := _CELL.fullmatch(cell)):
         return np.nan
-    hours, minutes, seconds, fraction, half = match.groups()
+    days, hours, minutes, seconds, fraction, half = match.groups()
     if hours is None and fraction is None:
         if not _DATE_IN_ROW.search(cell):
             return np.nan
@@ -29,7 +29,7 @@ def time_of_day(cell: str) -> float:
     hour = int(hours or 0)
     if half:
         hour = hour % 12 + 12 * (half.lower() == "pm")
-    return 3600 * hour + 60 * int(minutes) + float(f"{seconds}.{fraction or 0}")
+    return _DAY * int(days or 0) + 3600 * hour + 60 * int(minutes) + float(f"{seconds}.{fraction or 0}")
 
 
 def date_in(line: str) -> str:

@@ -28,7 +28,7 @@ _RATE = re.compile(
 )
 _STEP = re.compile(
     r"(?:.* )?(?:sampl(?:e|ing) ?(?:interval|period|time|step)|delta ?[tx]|h ?resolution"
-    r"|(?:time|wf|[txh]) ?(?:interval|increment|incr?|step|delta))|interval|increment|d ?t|ts"
+    r"|(?:time|wf|[txh]) ?(?:interval|increment|incr?|step|delta))|interval|increment|d ?t|ts|isi"
 )
 _START = re.compile(r"(?:[tx] ?)?start|[tx] ?0|x ?(?:org|origin|zero)|h ?offset|wf start offset")
 _HERTZ = re.compile(r"([kKMG]?)(?i:hz|sa?/s(?:ec)?|sps|samples(?:/s(?:ec(?:ond)?)?)?|)")
@@ -36,15 +36,16 @@ _UNIT = re.compile(
     r"(?P<name>[\w ]{0,30}?)units?(?:[ _]?(?:label|string))?[\"']?[\s:=,;|]+(?P<units>.*)", re.IGNORECASE
 )
 _TIME_IN = re.compile(r"\btime(?:s|stamps?)?(?: is| are)? in (\w+)", re.IGNORECASE)
-_OF_TIME = re.compile(r"(?:time|horizontal|[txh])\b")
+_OF_TIME = re.compile(r"(?:time|horizontal|(?:wf )?[txh])\b")
 
 
 def stated_in(lines: Iterable[str], decimal_comma: bool = False) -> tuple[Stated, list[str]]:
     """What the lines state, and notes. A setting that is stated twice, in two ways, is not used."""
     lines = [re.sub("  +", " ", unicodedata.normalize("NFKC", line[:2000])).strip('#%/;* \t\n"') for line in lines]
-    time_unit, unit = _units(lines)
+    time_unit, unit, of_settings = _units(lines)
     rates, starts = [], []
     for name, number, own in _settings(lines, decimal_comma):
+        own = own or of_settings.get(name, "")
         seconds = SECONDS.get(unit_of(own) or time_unit)
         is_rate = _RATE.fullmatch(name) or (own and name == "data rate")  # With no unit, that may be a baud rate.
         if is_rate and (hertz := _HERTZ.fullmatch(own)):
@@ -81,11 +82,10 @@ def _settings(lines: list[str], decimal_comma: bool) -> Iterator[tuple[str, floa
 def _number(digits: str, between_commas: bool, decimal_comma: bool) -> float | None:
     """None where it can be read in two ways, as 44,100 can. Between commas, 250,250 is one value for each channel."""
     first, _, second = digits.partition(",")
+    grouped = re.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}", digits) and (second or decimal_comma)
     if between_commas and float(first) == float(second or first):
         digits = first
-    elif between_commas or (second and "." in first):
-        return None
-    elif re.fullmatch(r"[1-9]\d{0,2}[,.]\d{3}", digits) and (second or decimal_comma):
+    elif between_commas or grouped or (second and "." in first):
         return None
     number = float(digits.replace(",", "."))
     return number if not number or 1e-30 < abs(number) < 1e30 else None
@@ -96,17 +96,19 @@ def _is_of_timing(word: str) -> bool:
     return unit_of(word) in SECONDS or "/" in word or word.lower().endswith(("hz", "sps"))
 
 
-def _units(lines: list[str]) -> tuple[str, str]:
-    """That of time, and that of the channels if they all have the same."""
+def _units(lines: list[str]) -> tuple[str, str, dict[str, str]]:
+    """That of time, that of the channels if they all have the same, and those of settings, as in `dt_unit = ms`."""
     of_time = {unit_of(word) for line in lines for word in _TIME_IN.findall(line)} & set(SECONDS)
-    of_channels = set()
+    of_channels, of_settings = set(), {}
     for match in filter(None, map(_UNIT.fullmatch, lines)):
         units = {unit_of(cell) for cell in re.findall(r"[^\s,;|\"']+", match["units"])}
-        if _OF_TIME.match(words_of(match["name"])):
+        if _RATE.fullmatch(name := words_of(match["name"])) or _STEP.fullmatch(name):
+            of_settings[name] = match["units"].strip(",;|\"' \t")
+        elif _OF_TIME.match(name):
             of_time |= units
         else:
             of_channels |= units - set(SECONDS)
-    return _only(of_time, SECONDS), _only(of_channels, VOLTS_OR_AMPERES)
+    return _only(of_time, SECONDS), _only(of_channels, VOLTS_OR_AMPERES), of_settings
 
 
 def _only(units: set[str], known: dict[str, float]) -> str:

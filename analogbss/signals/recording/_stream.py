@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 

@@ -80,6 +80,33 @@ def test_tdms_with_a_channel_of_dates(tmp_path):
     assert (recording.names, recording.sample_rate) == (("a",), 100)
 
 
+@pytest.mark.parametrize(
+    ("key", "first", "second", "names"),
+    [
+        ("wf_start_offset", 0.0, 1e-4, ("a", "b")),
+        ("wf_start_offset", 0.0, 1.0, ("a",)),
+        ("wf_start_time", np.datetime64("2025-03-04T10:00:00"), np.datetime64("2025-03-04T11:00:00"), ("a",)),
+    ],
+)
+def test_channels_that_start_apart_are_not_one_recording(tmp_path, key, first, second, names):
+    step = {"wf_increment": 0.5, "wf_xunit_string": "ms"}
+    channels = zip("ab", X.T.copy(), [step | {key: first}, step | {key: second}], strict=True)
+    with nptdms.TdmsWriter(tmp_path / "a.tdms") as writer:
+        writer.write_segment([nptdms.ChannelObject("run", *each) for each in channels])
+    recording = read(tmp_path / "a.tdms")
+    assert (recording.names, recording.sample_rate) == (names, 2000)
+    assert ("start differs: b" in " ".join(recording.notes)) == ("b" not in names)
+
+
+@pytest.mark.parametrize(
+    "timing",
+    [{"dt": 0.5, "dt_unit": "ms"}, {"fs": 2, "fs_units": "kHz"}, {"t": (500 * np.arange(200)).astype("m8[us]")}],
+)
+def test_the_unit_of_a_variable(tmp_path, timing):
+    np.savez(tmp_path / "a.npz", x=X, **timing)
+    assert read(tmp_path / "a.npz").sample_rate == 2000
+
+
 DATES = [datetime.datetime(2025, 3, 4, 23, 59, 59) + datetime.timedelta(milliseconds=10 * k) for k in range(200)]
 
 

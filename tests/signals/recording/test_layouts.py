@@ -117,6 +117,18 @@ AT_250_HZ = {
     "a row of sample counts": "milliSec\ta\tb\t\n\t120\t120\t\n" + rows("{ms}\t{a}\t{b}\t"),
     "a unit alone": "in s,a in V,b in mV\n" + rows("{t:.5E},{a},{B}"),
     "a unit run on": "timems,a,b\n" + rows("{ms},{a},{b}"),
+    "units inside titles": "Time (ms) Run #1,a (mV) Run #1,b (V) Run #1\n" + rows("{ms},{A},{b}"),
+    "units of a meter": "Time (s),a (mV DC),b (mVrms)\n" + rows("{t},{A},{B}"),
+    "quantities, not nodes": "t(ms),V(mV),I(mA)\n" + rows("{ms},{A},{B}"),
+    "a node and its unit": "time,V(a) [mV],V(b)\n" + rows("{t},{A},{b}"),
+    "units as R and MATLAB rename them": "Time..ms.,a..mV.,b_mV_\n" + rows("{ms},{A},{B}"),
+    "units above the titles": "ms,mV,mV\nTime,a,b\n" + rows("{ms},{A},{B}"),
+    "units beside the numbers": "time,unit,a,unit,b,unit\n" + rows("{ms},ms,{A},mV,{b},V"),
+    "unit of time in words": "# Times are in microseconds.\ntime,a,b\n" + rows("{us:.0f},{a},{b}"),
+    "unit of a setting": "Interval: 4\nInterval unit: ms\na,b\n" + PAIR,
+    "unit in the next cell": "Sample rate,0.25,kSPS\na,b\n" + PAIR,
+    "a duration in days": "time\ta\tb\n" + rows("0 days 00:00:0{t:.6f}\t{a}\t{b}"),
+    "remarks under every unit": "Time\ta\tb\nms\tmV\tmV\nscope\tleft\tright\n" + rows("{ms}\t{A}\t{B}"),
     "remarks under the units": '"TIMESTAMP","RECORD","a","b"\n"TS","RN","mV","mV"\n"","","Smp","Smp"\n'
     + rows('"{clock_date}",{k},{A},{B}'),
     # Counts and second times.
@@ -178,6 +190,50 @@ def test_a_doubt_names_the_option_that_settles_it(saved, case):
     recording = read(saved(text), **options)
     assert recording.sample_rate == pytest.approx(250)
     assert_allclose(recording.values, VALUES)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["Sample rate: 10'000 Hz", "fs = 48_000", "fs = 48*1000", "Sample rate,44,100", "Sample rate, 2,5 kHz",
+     "Abtastrate: 44.100 Hz", "Sample rate: 10 samples per minute", "Sample rate: 10 /min", "Interval: 1 min 30 s",
+     "Max sample rate: 1 GS/s", "Data rate: 115200"],
+)  # fmt: skip
+def test_half_a_setting_is_not_taken_for_the_rate(saved, setting):
+    with pytest.raises(InputError, match="Give the sample rate"):
+        read(saved(f"{setting}\na;b\n" + rows("{a};{b}").replace(".", ",")))
+
+
+@pytest.mark.parametrize("rate", [1, 1 / 10, 1 / 60, 1 / 900])
+def test_a_spreadsheets_dates_are_not_seconds(saved, rate):
+    path = saved("time,a,b\n" + rows("{days:.10f},{a},{b}", rate))
+    with pytest.raises(InputError, match="--time-unit"):
+        read(path)
+    assert read(path, time_unit="d").sample_rate == pytest.approx(rate)
+
+
+def test_assumed_seconds_are_noted_where_they_could_be_milliseconds(saved):
+    path = saved("time,a,b\n" + rows("{ms},{a},{b}", 20_000))
+    assert "read as seconds, which gives 20 Hz" in " ".join(read(path).notes)
+    assert read(path, time_unit="ms").notes == read(saved("time,a,b\n" + rows("{t},{a},{b}", 20_000))).notes == ()
+
+
+@pytest.mark.parametrize("titles", ["time,x1,x2", "time,y1,y2", "time,V(mV),I(mA)"])
+def test_a_logger_is_not_taken_for_a_simulator(saved, titles):
+    with pytest.raises(InputError, match="--time-unit"):
+        read(saved(f"{titles}\n" + rows("{ms:.0f},{a},{b}")))
+
+
+def test_a_meter_that_changes_its_range(saved):
+    with pytest.raises(InputError, match=r"unit of column 2 \(a\) changes at row 122"):
+        read(saved("time,a,unit\n" + rows("{t},{A},mV") + "0.48,1.2,V\n"))
+
+
+def test_a_whole_title_chooses_its_channel(saved):
+    assert read(saved(AT_250_HZ["quantities, not nodes"]), channels=["I(mA)"]).names == ("I",)
+
+
+def test_large_codes_are_not_dates(saved):
+    assert read(saved("CH1,CH2\n" + rows("2000000000,{b}")), sample_rate=250).names == ("CH1", "CH2")
 
 
 LINEAR = "Sample Rate: 250 Hz.  Sample values on linear scale.\n"
@@ -318,11 +374,18 @@ def test_clocks_that_differ_are_not_one_capture(saved):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [({"time": "clock"}, r"column 1 \(time\), column 2 \(a\)"), ({"time": 9}, "Give a title"),
-     ({"time_unit": "V"}, "Give s, ms"), ({"time": "none"}, "Give the sample rate")],
+     ({"time_unit": "V"}, "Give s, ms"), ({"time": "none"}, "Give the sample rate"),
+     ({"time_unit": 1e-3}, "time_unit must be text"), ({"time": True}, "time must be a whole number or text")],
 )  # fmt: skip
 def test_bad_options(saved, options, cause):
     with pytest.raises(InputError, match=cause):
         read(saved("time,a,b\n" + rows("{t},{a},{b}")), **options)
+
+
+@pytest.mark.parametrize("path", [3, None, ["a.csv", 3]])
+def test_a_path_of_the_wrong_type(path):
+    with pytest.raises(InputError, match="path must be a path or text"):
+        read(path)
 
 
 def test_the_given_unit_goes_before_the_files(saved):

@@ -188,8 +188,12 @@ def _known_unit(contents: Contents, k: int, given: Given) -> str:
     implied = [epoch_unit(values), *(unit_at(rate, values, _NEAR_RATE) for rate in rates), contents.stated.time_unit]
     if unit := next(filter(None, implied), ""):
         return unit
-    simulated = any(_titles.is_probe(each.name) for each in contents.columns) or is_own_table(contents)
-    return "s" if simulated and not column.unit else ""  # SPICE and analogbss have no other unit of time.
+    # SPICE and analogbss have no other unit of time.
+    return "s" if not column.unit and (_is_from_spice(contents) or is_own_table(contents)) else ""
+
+
+def _is_from_spice(contents: Contents) -> bool:
+    return any(_titles.is_probe(column.name) for column in contents.columns)
 
 
 def _may_be_seconds(contents: Contents, values: np.ndarray) -> bool:
@@ -244,7 +248,7 @@ def _last_run(contents: Contents, time: int, roles: list[Role]) -> Contents:
     """A stepped simulation prints its runs one under the other, each over the same times."""
     t = contents.column(time)
     starts = np.flatnonzero(np.diff(t) < 0) + 1
-    simulated = roles[0] == Role.COUNT or any(_titles.is_probe(column.name) for column in contents.columns)
+    simulated = roles[0] == Role.COUNT or _is_from_spice(contents)
     if starts.size and simulated and (t[starts] == t[0]).all() and (t[starts - 1] == t[-1]).all():
         return contents.keeping(np.arange(starts[-1], len(t))).noting(last_run_note(starts.size + 1))
     return contents

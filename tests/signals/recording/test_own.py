@@ -22,7 +22,8 @@ def test_separated_sources_and_excerpts(tmp_path, titles, step):
 
 def test_a_slow_trace(tmp_path):
     tones = [{"kind": "sine", "frequency": frequency} for frequency in (1e-4, 1.7e-4)]
-    design = ab.Design(duration=20_000, source=tones, network={"rate": 1e-5})
+    network, mixing = {"rule": "feedforward", "rate": 1e-5}, {"matrix": [[1, 0.5], [0.4, 1]]}
+    design = ab.Design(duration=20_000, source=tones, network=network, mixing=mixing)
     trace = ab.simulate(design, engine="ode")
     columns, recording = trace.columns(), ab.read(write_trace(trace, tmp_path / "trace.csv"))
     assert recording.sample_rate < 1

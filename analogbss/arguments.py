@@ -53,10 +53,14 @@ def converted(name: str, value: Any, *types: type) -> Any:
             return quantities.parse(value)
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
-    wanted = " or ".join(_WANTED.get(each, f"a {each.__name__}") for each in types if each is not NoneType)
-    given = f"{value!r:.60}" if isinstance(value, str | numbers.Number | None) else f"a {type(value).__name__}"
+    wanted = " or ".join(_WANTED.get(each, _named(each)) for each in types if each is not NoneType)
+    given = f"{value!r:.60}" if isinstance(value, str | numbers.Number | None) else _named(type(value))
     maker = _MADE_BY.get(types[0].__name__)
     raise InputError(f"{name} must be {wanted}, not {given}." + (f" {maker} gives one." if maker else ""))
+
+
+def _named(kind: type) -> str:
+    return f"{'an' if kind.__name__[0].lower() in 'aeiou' else 'a'} {kind.__name__}"
 
 
 def _types_of(annotation: Any) -> tuple[type, ...]:

@@ -33,6 +33,7 @@ def write_inputs(size: int) -> None:
     """A second of two tones, ten seconds of sound, and 4,000 samples of a clipping amplifier; or ten times each."""
     for name, parts in (("ideal", "rails"), ("real", "ad633-tl072")):
         Path(f"{name}.toml").write_text(DESIGN.format(duration=size, parts=parts))
+    Path("ranges.toml").write_text(Path("real.toml").read_text() + 'conditions = { level = "3dB", supply = "5%" }')
     random = np.random.default_rng(size)
     sources = random.laplace(size=(480_000 * size, 2)) * 0.03
     soundfile.write("sound.wav", sources @ [[1, 0.5], [0.6, 1]], 48_000)
@@ -54,6 +55,10 @@ PATHS: dict[str, tuple[str, Callable[[], object] | None]] = {
     "check": ("check ideal.toml", on("ideal", "check")),
     "check --out": ("check ideal.toml --out report", None),
     "check, real parts": ("check real.toml", on("real", "check")),
+    "check, conditions, no SPICE": (
+        "check ranges.toml --no-spice",
+        lambda: ab.check(ab.load("ranges.toml"), spice=False),
+    ),
     **{
         f"simulate, {engine}": (f"simulate ideal.toml --engine {engine}", on("ideal", "simulate", engine))
         for engine in ("blocks", "ode", "discrete", "spice", "averaged")
@@ -69,6 +74,9 @@ PATHS: dict[str, tuple[str, Callable[[], object] | None]] = {
         on("ideal", "sweep", {"network.rate": RATES}),
     ),
     "budget": ("budget real.toml", on("real", "budget")),
+    "optimize, no SPICE": ("optimize real.toml --no-spice", lambda: ab.optimize(ab.load("real.toml"), spice=False)),
+    "export, kicad": ("export real.toml --to kicad --out board", on("real", "export", "kicad")),
+    "export, verilog": ("export ideal.toml --to verilog --out fpga", on("ideal", "export", "verilog")),
     "compare": ("compare ideal.toml", on("ideal", "compare")),
     "draw": ("draw ideal.toml --out diagram.svg", on("ideal", "diagram_figure")),
     "separate": ("separate sound.wav --out apart.wav", lambda: ab.separate("sound.wav").sources),

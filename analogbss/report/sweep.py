@@ -87,7 +87,12 @@ def plot_sweep(
         return ax
     across = max(sweep.vary, key=lambda key: len(sweep.vary[key]))
     others = [key for key in sweep.vary if key != across]
-    values = np.moveaxis(sweep.grid(column), list(sweep.vary).index(across), -1).reshape(-1, len(sweep.vary[across]))
+
+    def lines(name: str) -> np.ndarray:
+        return np.moveaxis(sweep.grid(name), list(sweep.vary).index(across), -1).reshape(-1, len(sweep.vary[across]))
+
+    values = lines(column)
+    failed = (lines("passed") == 0) & ~np.isnan(values) if "passed" in sweep.rows[0] else np.zeros(values.shape, bool)
     settings = [
         style.plain(", ".join(map(_word, each))) for each in itertools.product(*(sweep.vary[key] for key in others))
     ]
@@ -108,12 +113,14 @@ def plot_sweep(
     order = np.argsort(positions)
     for k, (line, setting, marker) in enumerate(zip(values, settings, "os^vDP", strict=False)):
         (drawn,) = ax.plot(positions[order], line[order], marker=marker, label=setting)
+        if failed[k].any():
+            ax.plot(positions[failed[k]], line[failed[k]], marker, color=drawn.get_color(), markerfacecolor="white")
         if (lost := positions[np.isnan(line)]).size:
             where = ax.get_xaxis_transform()
             ax.plot(lost, np.full(lost.size, 0.02 + 0.03 * k), "x", color=drawn.get_color(), transform=where)
-            ax.set_title("× no result")
             ax.margins(y=0.1 + 0.05 * len(values))
-    ax.set_ylabel(label)
+    marks = {"hollow: fails": failed.any(), "× no result": np.isnan(values).any()}
+    ax.set(ylabel=label, title=", ".join(mark for mark, shown in marks.items() if shown))
     if others:
         ax.legend(title=style.plain(", ".join(others)), loc="upper left", bbox_to_anchor=(1, 1))
     return ax

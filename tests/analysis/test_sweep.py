@@ -46,3 +46,10 @@ def test_a_bad_value_is_refused_by_name():
 )
 def test_values_as_typed(text, values):
     assert parse_variations([text]) == {"k": values}
+
+
+def test_a_point_that_fails_is_drawn_hollow_however_well_it_scores():
+    found = ab.sweep(ab.load("feedforward"), {"hardware.scale.shape": [1, 4.5]})
+    assert [row["passed"] for row in found.rows] == [True, False]
+    hollow = [line for line in ab.plot_sweep(found).lines if line.get_markerfacecolor() == "white"]
+    assert [list(line.get_xdata()) for line in hollow] == [[4.5]]

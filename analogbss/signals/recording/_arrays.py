@@ -140,10 +140,21 @@ def _among_settings(variables: dict[str, np.ndarray]) -> list[Array]:
             outer, notes = _stated_by(settings)
             stated = replace(outer, unit=stated.unit)
         array = _titled(name, np.squeeze(variables[path]))
-        arrays.append(
-            replace(array, unit=array.unit or stated.unit, stated=replace(stated, unit=""), notes=tuple(notes))
-        )
+        array = replace(array, unit=array.unit or stated.unit, stated=replace(stated, unit=""), notes=tuple(notes))
+        arrays += _by_column(array, variables.get(f"{path.removesuffix(path.rpartition('.')[2])}units"))
     return arrays
+
+
+def _by_column(array: Array, units: np.ndarray | None) -> list[Array]:
+    """A list of `units` beside a matrix gives that of each column."""
+    names = list(_column_names(array))
+    if units is None or units.dtype.kind != "U" or units.size != len(names) or array.values.ndim != 2:
+        return [array]
+    columns = array.values.T if len(array.values) == array.length else array.values
+    return [
+        replace(array, name=name, values=column, unit=unit_of(unit.strip()))
+        for name, column, unit in zip(names, columns, units.ravel().tolist(), strict=True)
+    ]
 
 
 def _shortest(paths: list[str], names: list[str]) -> list[str]:

@@ -85,3 +85,10 @@ def test_a_corrupt_number_type_does_not_crash_the_process(tmp_path):
     path.write_bytes(content)
     with pytest.raises(InputError, match="corrupt"):
         read(path, sample_rate=1)
+
+
+def test_a_list_of_units_beside_a_matrix_scales_each_column(tmp_path):
+    savemat(tmp_path / "a.mat", {"data": X, "units": ["mV", "Volts"], "isi": 2.0, "isi_units": "ms"})
+    recording = read(tmp_path / "a.mat")
+    np.testing.assert_allclose(recording.values, X * [1e-3, 1])
+    assert recording.sample_rate == pytest.approx(500)

@@ -3,6 +3,7 @@ import pytest
 
 import analogbss as ab
 from analogbss.analysis.check import weight_gap
+from analogbss.pcb.rules import CLAMP_CURRENT, CLAMP_SLOPE
 from analogbss.spice import ngspice as runner
 from tests.designs import RULES, bench, tones
 
@@ -46,9 +47,14 @@ def test_a_design_that_clips_agrees_on_where_and_when():
 
 def test_a_real_clamp_is_softer_than_that_of_blocks():
     design = real("feedforward", hardware__scale={"weight": 8, "signal": 4})
-    blocks, spice = (ab.simulate(design, engine, level="opamp") for engine in ("blocks", "spice"))
-    under = 8 * (blocks.weights - spice.weights)[blocks.t > 0.02, 0, 0]
-    assert under.min() > 0
+    blocks = ab.simulate(design, level="opamp")
+    weight, late = blocks.board["w1_1"], blocks.t > 0.02
+    spice = ab.simulate(design, "spice", level="opamp", probes=weight.block.inputs)
+    volts = [spice.probes[node][late] * blocks.board[node].scale for node in weight.block.inputs]
+    amperes, under = weight.feedback * np.dot(weight.gains, volts), 8 * (blocks.weights - spice.weights)[late, 0, 0]
+    # The weight rises until the Zener takes all its current: past where it takes the mean, short of the peak.
+    nearest, usual = CLAMP_SLOPE * np.log(CLAMP_CURRENT / np.array([amperes.max(), amperes.mean()]))
+    assert 0 < nearest - 0.002 < under.min() < usual
     assert 0.05 < under.max() < 0.3
     assert weight_gap(blocks, spice) < 0.02
 

@@ -121,7 +121,8 @@ class Schematic:
     def trimmable(self) -> dict[tuple[str, str], Spread]:
         """The errors that a trimmer could null: those that may lie on either side of their ideal value."""
         kinds = ("offset", "input_offset", "gain_error", "bias_current", "resistor", "capacitor", "pair_offset")
-        return {key: spread for key, spread in self.spreads().items() if key[1].partition(".")[0] in kinds}
+        left = (item for item in self.spreads().items() if ".".join(item[0]) not in self.trimmed)
+        return {key: spread for key, spread in left if key[1].partition(".")[0] in kinds}
 
     def spreads(self) -> dict[tuple[str, str], Spread]:
         """Every figure that a board draws, by node and parameter."""
@@ -140,18 +141,17 @@ class Schematic:
             seen[node, parameter] = spread
             return spread.mean
 
-        return replace(self.build(record), draw=functools.partial(self._untrimmed, draws.nominal)), seen
+        return replace(self.build(record), draw=draws.nominal), seen
 
     def drawn(self, seed: int, trials: int | NDArray[np.int64], ambient: Ambient = USUAL) -> Board:
         alike = not self.varies and not (differs(ambient.heat) or differs(ambient.supply))
         return replace(self.nominal if alike else self.build(Trials(seed, trials), ambient), trial=trials)
 
     def build(self, draw: Draw = draws.nominal, ambient: Ambient = USUAL) -> Board:
-        draw = functools.partial(self._untrimmed, draw) if self.trimmed else draw
         stages = {block.name: Components(self, block, draw, ambient).stage() for block in self.diagram.blocks}
         return Board(self, stages, ambient=ambient, draw=draw)
 
-    def _untrimmed(self, draw: Draw, node: str, parameter: str, spread: Spread, kind: str) -> Value:
+    def after_trims(self, draw: Draw, node: str, parameter: str, spread: Spread, kind: str) -> Value:
         trimmed = f"{node}.{parameter}" in self.trimmed or f"{node}.{self.whole_error(node, parameter)}" in self.trimmed
         return 0.0 if trimmed else draw(node, parameter, spread, kind)
 
@@ -186,7 +186,8 @@ class Components:
     """Draws one block's figures and folds them into a Stage."""
 
     def __init__(self, schematic: Schematic, block: Block, draw: Draw, ambient: Ambient) -> None:
-        self.schematic, self.block, self.draw, self.ambient = schematic, block, draw, ambient
+        self.schematic, self.block, self.ambient, self._as_made = schematic, block, ambient, draw
+        self.draw: Draw = functools.partial(schematic.after_trims, draw) if schematic.trimmed else draw
         self.part, self.scales, self.table = schematic.part(block), schematic.scales, KINDS[block.kind].table or ""
         self.figures: Mapping[str, Any] = vars(self.part)
         self.drawn: dict[str, Value] = {}
@@ -225,7 +226,24 @@ class Components:
         return Resistor(marked, marked * self.stray(table, position), precise)
 
     def figure(self, name: str, suffix: str = "") -> Value:
-        return self._figure(self.figures, self.table, name, suffix)
+        value = self._figure(self.figures, self.table, name, suffix)
+        if name in ("input_offset", "bias_current") and (bias := self._nulled_bias()) is not None:
+            # The current still flows, and still grows with heat. A fixed voltage on the + input opposes it.
+            growth = 2.0 ** (self.heat / (self.figures.get("bias_doubling") or math.inf))
+            value = self.drawn[name] = bias * growth if name == "bias_current" else value - bias * self.source_ohms()
+        return value
+
+    def _nulled_bias(self) -> Value | None:
+        """The bias current at 25 °C of an op-amp whose trimmer makes up for it."""
+        block, spread = self.block, self.figures.get("bias_current")
+        nulled = self.components and KINDS[block.kind].sums and f"{block.name}.bias_current" in self.schematic.trimmed
+        return self._as_made(block.name, "bias_current", spread, self.table) if nulled and spread else None
+
+    def source_ohms(self) -> Value:
+        """All the resistors at the summing point, in parallel. With none, no voltage can oppose a current there."""
+        inputs, feedback, _ = self.resistors()
+        siemens = sum(1 / ohms for ohms in inputs) + (0.0 if KINDS[self.block.kind].integrates else 1 / feedback)
+        return 1 / siemens if differs(siemens) else 0.0
 
     def switch_figure(self, name: str) -> Value:
         return self._figure(vars(self.schematic.parts.switch), "switch", name, "")

@@ -24,10 +24,14 @@ RIGHT, UP, LEFT, DOWN = 0, 90, 180, 270  # The way from a part's pin a to its pi
 
 
 class Swing(NamedTuple):
-    """A net's peak is `gain` times that of a node. With no node, it is `gain` volts."""
+    """A net's peak is `gain` times that of a node. With no node, it is `gain` volts.
+
+    If the gain undoes that node's scale, the peak follows the scale of the node `scaled_by`.
+    """
 
     node: str | None
     gain: float
+    scaled_by: str | None = None
 
 
 class Trim(NamedTuple):

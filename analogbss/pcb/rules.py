@@ -63,7 +63,8 @@ def limits_of(circuit: Circuit) -> list[Limit]:
                 *_ranges(unit, swings, supply),
                 *_clamp(cell, unit),
             ):
-                found.append(replace(limit, component=name, subject=limit.subject or limit.swing.node or cell.name))
+                subject = limit.subject or limit.swing.scaled_by or limit.swing.node or cell.name
+                found.append(replace(limit, component=name, subject=subject))
     return found
 
 
@@ -74,7 +75,10 @@ def _loads(circuit: Circuit) -> Mapping[str, float]:
         if unit.goods.kind == "resistor":
             for net in unit.pins.values():
                 load[net] += 1 / (unit.goods.value or math.inf)
-        elif unit.goods.kind == "trimmer" and unit.pins["wiper"] != unit.pins["b"]:  # Its ends are at ± as many volts.
+    for unit in (unit for unit in circuit.slots if unit.goods.kind == "trimmer"):
+        if unit.pins["wiper"] == unit.pins["b"]:  # It follows a resistor, and may be turned to nothing.
+            load[unit.pins["b"]] += load[unit.pins["a"]]
+        else:  # Its ends are at ± as many volts.
             for end in "ab":
                 load[unit.pins[end]] += 2 / unit.figures["ohms"]
     for unit in (unit for unit in circuit.slots if unit.goods.kind == "link"):

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from analogbss.circuit.blocks import KINDS
 from analogbss.circuit.blocks.base import Resistor
 from analogbss.circuit.composites import RESISTOR
 from analogbss.circuit.passives import nearest_value
@@ -17,6 +18,7 @@ _TRACKS = [step * 10.0**power for power in range(1, 7) for step in (1, 2, 5)][:-
 _SHUNT, _NULL_TRACK = 100.0, 100e3
 _PER_BANK = 20  # Nulls on one pair of references, which then give 4 mA.
 _LEAST_VOLTS = 0.02  # The range of a null, on either side.
+_E6_ROUNDING = 1.25  # The most by which the nearest value of E6 is too large.
 _ROUNDING, _GAIN_RANGE = 0.015, 0.1  # Half a step of E96 and a little more; and the range of a gain, on either side.
 _PITCH, _LINK_ROWS = 6, 6
 
@@ -27,6 +29,18 @@ def _reach(cell: Cell, *figures: str) -> float:
     parts = cell.board.schematic.part(cell.stage.block), cell.parts.summer
     spreads = filter(None, (getattr(part, name, None) for part in parts for name in figures))
     return max((abs(each.mean) + each.tolerance + 5 * each.sigma for each in spreads), default=0.0)
+
+
+def _offset_reach(cell: Cell) -> float:
+    """In volts at the + input: all that a block's offsets and its bias current can add up to."""
+    assert cell.stage
+    stage, own = cell.stage, _reach(cell, "offset")
+    if not KINDS[stage.block.kind].sums:
+        return _reach(cell, "input_offset") + own + _reach(cell, "bias_current") * RESISTOR
+    if KINDS[stage.block.kind].integrates:
+        own *= stage.block.rate / (sum(map(abs, cell.board.schematic.gains(stage.block))) or stage.block.rate)
+    marked = cell.board.schematic.nominal.components_of(cell.name)
+    return _reach(cell, "input_offset") + own + _reach(cell, "bias_current") * marked.source_ohms()
 
 
 def _track(ohms: float) -> float:
@@ -41,7 +55,7 @@ def _trimmer(cell: Cell, role: str, pins: Mapping[str, str], ohms: float, at: Pl
 def _feed(cell: Cell, role: str, net: str, at: Place, ohms: float, errors: list[str], gain: float) -> None:
     """A current into `net` that makes, across that many `ohms`, as much as the offset can be, times `gain`."""
     (x, y), wiper, (plus, minus) = at, cell.net(f"{role}_wiper"), trim_rails(next(cell.nulls) // _PER_BANK)
-    volts = gain * max(_LEAST_VOLTS, _reach(cell, "input_offset", "offset"))
+    volts = gain * max(_LEAST_VOLTS, _offset_reach(cell)) * _E6_ROUNDING
     _trimmer(cell, role, {"a": plus, "wiper": wiper, "b": minus}, _NULL_TRACK, (x - 9, y), DOWN, 0.5)
     cell.resistor(f"{role}_series", wiper, net, nearest_value(ohms * cell.drawn.reference / volts, "e6"), (x - 4, y))
     cell.trims.append(Trim(role, errors))

@@ -5,9 +5,11 @@ import pytest
 
 import analogbss as ab
 from analogbss.analysis.check import weight_gap
+from analogbss.circuit.ambient import Ambient
 from analogbss.hardware.costs import MEASURES, cost_of, least_cost
-from analogbss.hardware.electrical import electrical_problems
+from analogbss.hardware.electrical import breaches, electrical_problems
 from analogbss.hardware.scaling import schematic_of
+from analogbss.pcb.circuit import circuit_of
 from analogbss.spice import ngspice as runner
 from tests.designs import tones
 
@@ -63,3 +65,43 @@ def test_a_package_is_listed_as_it_is_given():
     listed = ab.parts_list(real(hardware__multiplier={"package": "PDIP"}, hardware__resistor={"package": "axial"}))
     assert {item.package for item in listed.items if item.kind == "multiplier"} == {"PDIP"}
     assert "axial" in {item.package for item in listed.items if item.kind == "resistor"}
+
+
+def bipolar(*trims, **changes):
+    """Its integrators draw a current, and have no other offset."""
+    parts = {"bias_current": "2uA", "input_offset": 0, "input_offset_drift": 0, "leakage": 0}
+    return real(hardware__integrator=parts, hardware__trim=list(trims), **changes)
+
+
+def test_a_null_reaches_a_large_bias_current():
+    design = bipolar("w1_2.bias_current")
+    ohms = {unit.name: unit.goods.value for unit in circuit_of(schematic_of(design).nominal, design.stimulus).slots}.get
+    reach = 10 * ohms("w1_2__null_shunt") / (ohms("w1_2__null_shunt") + ohms("w1_2__null_series"))
+    assert 0.02 < 2e-6 * ohms("w1_2__in1") < reach
+
+
+def test_a_nulled_bias_current_still_grows_with_heat():
+    plain, trimmed = (schematic_of(bipolar(*trims)) for trims in ((), ["w1_2.bias_current"]))
+    cool, hot = (trimmed.drawn(0, 1, Ambient(temperature=degrees))["w1_2"] for degrees in (25.0, 35.0))
+    untrimmed = plain.drawn(0, 1)["w1_2"].droop
+    assert (cool.offset + cool.droop) / untrimmed == pytest.approx(0, abs=0.005)
+    assert (hot.offset + hot.droop) / untrimmed == pytest.approx(1, abs=0.01)
+
+
+def test_a_nulled_bias_current_still_drains_a_held_weight(ngspice):
+    """The null acts through the input resistors, which a hold cuts off."""
+    design = bipolar("w1_2.bias_current", network__hold={"start": 0.002})
+    blocks, spice = (ab.simulate(design, engine, level="opamp") for engine in ("blocks", "spice"))
+    weight, held = blocks.board["w1_2"], blocks.t > 0.0022
+    slope = np.polyfit(spice.t[held], spice.weights[held, 0, 1] * weight.scale, 1)[0]
+    assert abs(slope) == pytest.approx(2e-6 / weight.feedback, rel=0.02)
+    assert weight_gap(blocks, spice) < 0.01
+
+
+def test_a_trimmed_feedback_resistor_still_loads_its_amplifier():
+    design = real(hardware__node={"y1": {"output_current": "10uA"}})
+    plain, trimmed = (
+        breaches(each, ab.simulate(each))[0].allowed
+        for each in (design, design.changed({"hardware.trim": ["y1.resistor.feedback"]}))
+    )
+    assert 0.85 * plain < trimmed <= plain

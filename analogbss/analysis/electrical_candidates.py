@@ -41,7 +41,7 @@ def _scales(board: Board, breaches: Sequence[Breach], fill: float) -> Changes:
     scales, rules = dict[str, float](), {each.limit.rule for each in breaches}
     for limit, volts, allowed in breaches:
         if limit.swing.node and allowed > 0:
-            node = _scaled_by(board, limit.swing.node)
+            node = _scaled_by(board, limit.subject)
             scales[node] = min(scales.get(node, math.inf), round_down(abs(board[node].scale) * fill * allowed / volts))
         elif limit.rule == "logic":
             scales[limit.subject] = 2 * LOGIC_HIGH

@@ -172,6 +172,9 @@ class _Scaler:
             full_scale |= {block.name: highest for block in diagram.blocks if block.curve == "sign"}
         for block in diagram.blocks:
             below, above = map(abs, _span_of(block.name, spans)[:: int(self.signed.scales[block.name])])
+            if block.kind == "detector" and self.signed.parts.components:  # Its rectifiers pass peaks that it misses.
+                peaks = (max(map(abs, _span_of(node, spans))) for node in block.inputs)
+                above = max(above, *(abs(gain) * peak for gain, peak in zip(block.gains, peaks, strict=True)))
             least = _LEAST_SIDE * max(below, above, 1e-100)
             part = self.signed.part(block)
             rails = [

@@ -141,7 +141,7 @@ def detector(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
         null = trims.null(cell, "null" + which, (27, y + 9), *offsets, "offset", gain=2.0)
         cell.opamp("amp" + which, null, total, size, (31, y + 2))
         cell.opamp("charger" + which, size, peak, swing, (41, y + 1))
-        cell.swings[size] = Swing(node, gain)
+        cell.swings[size] = Swing(node, gain, cell.name)
         cell.add("booster" + which, booster, {"collector": VCC, "base": swing, "emitter": emitter}, (49, y + 1))
         cell.diode("charge" + which, emitter, peak, (54, y + 5))
         cell.resistor("attack" + which, peak, held, 1 / (block.rate * farads), (62, y + 5), sets=_HOLD)

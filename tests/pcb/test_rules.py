@@ -2,7 +2,7 @@ import pytest
 
 import analogbss as ab
 from analogbss.circuit.passives import CAPACITORS, RESISTORS
-from analogbss.hardware.electrical import electrical_problems
+from analogbss.hardware.electrical import breaches, electrical_problems
 from tests.designs import tones
 
 
@@ -79,3 +79,18 @@ def test_usual_rates_keep_every_rule(rate):
     for item in ab.parts_list(design).items:
         if bounds := {"resistor": RESISTORS, "capacitor": CAPACITORS}.get(item.kind):
             assert bounds[0] <= item.value <= bounds[1]
+
+
+def slow_detector(**changes):
+    """It is too slow to reach the peaks that its rectifiers pass."""
+    return real(frontend={"agc": {"attack": "20ms", "release": "50ms"}}, **changes).changed({"duration": 0.05})
+
+
+def test_a_peak_detector_is_scaled_for_the_peaks_that_it_misses():
+    assert electrical(slow_detector()) == ""
+
+
+def test_a_rectifier_past_its_range_is_blamed_on_its_detector():
+    design = slow_detector(hardware__scale={"envelope": 14})
+    found = breaches(design, ab.simulate(design))
+    assert {(each.limit.rule, each.limit.subject) for each in found} == {("range", "envelope")}

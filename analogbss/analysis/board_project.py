@@ -7,7 +7,7 @@ from analogbss.design.design import Design
 from analogbss.engines import accuracy
 from analogbss.errors import InputError
 from analogbss.hardware.electrical import electrical_problems
-from analogbss.kicad.project import project_files
+from analogbss.kicad.project import outside_needs, project_files
 from analogbss.pcb import devices
 from analogbss.pcb.circuit import Circuit, circuit_of
 
@@ -27,8 +27,9 @@ def kicad_project(design: Design) -> tuple[dict[str, str], list[str]]:
             raise InputError(f"hardware.{kind}.per_package: say how many amplifiers a {own.part!r} holds.")
     name = re.sub("[^A-Za-z0-9]+", "-", design.network.name).strip("-") or "board"
     notes = electrical_problems(design, [simulate(design, "blocks", level="opamp", trial=None)])
+    notes += outside_needs(circuit, design.stimulus)
     notes.append("The export does not judge the design. Run `check --level opamp` and `montecarlo` before you order.")
-    return project_files(circuit, name, design.description), notes
+    return project_files(circuit, design.stimulus, name, design.description), notes
 
 
 def _refuse_unknown_parts(circuit: Circuit) -> None:

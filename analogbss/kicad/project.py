@@ -19,12 +19,13 @@ from analogbss.pcb.blocks import connector_net
 from analogbss.pcb.circuit import Circuit
 from analogbss.pcb.devices import Device
 from analogbss.quantities import show
+from analogbss.signals.stimulus import Stimulus
 
 _BOM = ("references", "quantity", "kind", "value", "tolerance", "part", "footprint")
 _BOX, _ACROSS, _MOST_LINES, _WIDTH = (22, 5), 3, 70, 130
 
 
-def project_files(circuit: Circuit, name: str, description: str) -> dict[str, str]:
+def project_files(circuit: Circuit, stimulus: Stimulus, name: str, description: str) -> dict[str, str]:
     """By their names. The root sheet has the project's `name`."""
     pages, printer, root = paginate(circuit), Printer(circuit, name), identity("root")
     boxes, found = [], {}
@@ -37,7 +38,7 @@ def project_files(circuit: Circuit, name: str, description: str) -> dict[str, st
         )
         boxes.append(_box(page, number, sheet, file, name, root))
     trims = trim_steps(circuit)
-    lines = [*_instructions(circuit, description), "", "Trims", *trims]
+    lines = [*_instructions(circuit, stimulus, description), "", "Trims", *trims]
     lines = [line for each in lines for line in textwrap.wrap(each, _WIDTH) or [""]]
     lines[_MOST_LINES:] = ["The rest are in trims.txt."] * (len(lines) > _MOST_LINES)
     forms = [*boxes, note("\n".join(lines), LEFT_EDGE + _ACROSS * (_BOX[0] + 4), TOP_EDGE)]
@@ -101,7 +102,25 @@ def _box(page: Page, number: int, sheet: Form, file: str, name: str, root: Form)
     ]
 
 
-def _instructions(circuit: Circuit, description: str) -> Iterator[str]:
+def outside_needs(circuit: Circuit, stimulus: Stimulus) -> Iterator[str]:
+    """What the simulation has and the board does not."""
+    board, gate = circuit.board, stimulus.gate
+    for block in board.diagram.of_kind("input"):
+        if (volts := abs(board[block.name].scale)) != composites.input_gain(volts):
+            stage = f"{label_of(connector_net(block.name))} has only a follower"
+            yield f"{stage}, so the sensor needs a gain of {volts:g} ahead of it, whose errors are not simulated."
+    if ANNEAL in board.stages:
+        clock = max(block.clock for block in board.diagram.blocks)
+        signal = (
+            f"5 V logic pulses at {show(clock, 'Hz')}, whose duty cycle is"
+            if clock
+            else f"{board[ANNEAL].scale:g} V times a share, which is"
+        )
+        fall = f"falls towards {100 * gate.offset:g}% with a time constant of {show(1 / gate.rate, 's')}"
+        yield f"{ANNEAL} must be driven from off the board, with {signal} 100% until {show(gate.shape, 's')} and then {fall}."
+
+
+def _instructions(circuit: Circuit, stimulus: Stimulus, description: str) -> Iterator[str]:
     board = circuit.board
     yield from filter(None, [description and f"Design: {plain(description)}"])
     yield f"VCC and VEE are ±{board.schematic.supply:g} V. The weights stay at their start for a moment at power-on."
@@ -110,12 +129,7 @@ def _instructions(circuit: Circuit, description: str) -> Iterator[str]:
         yield f"{label_of(connector_net(block.name))} takes {show(volts, 'V')} for each unit of {block.name}."
     for node in board.diagram.outputs:
         yield f"{node} gives {show(board[node].scale, 'V')} for each unit."
-    if ANNEAL in board.stages:
-        clock = max(block.clock for block in board.diagram.blocks)
-        signal = (
-            f"logic pulses at {show(clock, 'Hz')}, whose duty cycle is" if clock else f"{board[ANNEAL].scale:g} V times"
-        )
-        yield f"{ANNEAL} takes {signal} the share of the rate that is in force."
+    yield from outside_needs(circuit, stimulus)
     yield from (
         f"{name} takes 5 V logic, and acts while it is high."
         for name in ("HOLD", "RESET")

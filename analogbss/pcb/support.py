@@ -19,7 +19,7 @@ GROUP = "Connectors and references"
 HOLD, RESET = "_logic__hold", "_logic__reset"
 _REFERENCE_CURRENT = 0.8e-3
 _SETTLING = 10  # Time constants of the slowest weight, for which the reset at power-on lasts.
-_DELAY_CAPACITOR = 1e-6
+_DELAY_CAPACITOR, _PULL_DOWN = 1e-6, 100e3
 
 
 def constant(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
@@ -56,6 +56,12 @@ def support_cells(board: Board, stimulus: Stimulus, used: set[str]) -> Iterator[
         if nets:
             cell.add(role, cell.extra("connector", devices.header(len(pins)), f"header, {role}"), pins, (16 * k, 0))
     yield cell
+
+    if logic := [net for net in controls if net != ANNEAL]:
+        cell = Cell(board, "_idle", "Pull-downs, for an open connector", GROUP)
+        for k, net in enumerate(logic):
+            cell.resistor(f"pull_down{k + 1}", net, GROUND, Resistor(_PULL_DOWN, _PULL_DOWN, False), (16 * k, 0), DOWN)
+        yield cell
 
     cell = Cell(board, "_reference", "References", GROUP, outputs=[REF_PLUS, REF_MINUS])
     volts, current = cell.drawn.reference, _REFERENCE_CURRENT if cell.parts.summer.supply_current else None

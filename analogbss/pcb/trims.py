@@ -21,6 +21,7 @@ _LEAST_VOLTS = 0.02  # The range of a null, on either side.
 _E6_ROUNDING = 1.25  # The most by which the nearest value of E6 is too large.
 _ROUNDING, _GAIN_RANGE = 0.015, 0.1  # Half a step of E96 and a little more; and the range of a gain, on either side.
 _PITCH, _LINK_ROWS = 6, 6
+_LINK = "header, shunt"  # Without one the circuit is open.
 
 
 def _reach(cell: Cell, *figures: str) -> float:
@@ -109,7 +110,7 @@ def fit(cell: Cell) -> None:
         row, pins = max(wanted, row + _LINK_ROWS), {"a": node, "b": net, "ground": GROUND}
         cell.add(
             f"link_{net.removeprefix(cell.net(''))}",
-            cell.extra("link", devices.INPUT_LINK, "jumper"),
+            cell.extra("link", devices.INPUT_LINK, _LINK),
             pins,
             (left, row),
         )
@@ -139,9 +140,7 @@ def _adjust(cell: Cell, unit: Unit, errors: list[str]) -> None:
     places = [(x - k * _PITCH * (1 - axis), y - k * _PITCH * axis) for k in range(len(nets) - 1)]
     *first, own, last = places if unit.turn in (LEFT, UP) else places[::-1]
     for at in first:
-        cell.add(
-            f"{role}_link", cell.extra("link", devices.LINK, "jumper"), {"a": nets[0], "b": nets[1]}, at, unit.turn
-        )
+        cell.add(f"{role}_link", cell.extra("link", devices.LINK, _LINK), {"a": nets[0], "b": nets[1]}, at, unit.turn)
     cell.units[cell.units.index(unit)] = Unit(
         unit.name, replace(unit.goods, value=fixed), {"a": nets[-3], "b": nets[-2]}, own, unit.turn, {"ohms": fixed}
     )

@@ -11,6 +11,7 @@ import pytest
 import analogbss as ab
 from analogbss.analysis.simulate import board_of
 from analogbss.pcb.circuit import circuit_of
+from analogbss.pcb.support import HOLD, RESET
 from tests.designs import tones
 
 REAL = {"hardware__parts": "ad633-tl072", "duration": 0.01}
@@ -102,3 +103,18 @@ def test_a_description_stays_text():
     files = ab.export(tones("feedforward", **REAL, description='") (wire ${HOME}\n'), "kicad").files
     assert '") (wire' not in files["feedforward.kicad_sch"].replace('\\"', "")
     assert "${HOME}" not in files["feedforward.kicad_sch"]
+
+
+def test_the_export_says_what_the_board_needs_from_outside():
+    quiet = tones("herault-jutten", [[0.01, 0.006], [0.007, 0.01]], **REAL, hardware__scale={"x1": 400})
+    annealed = quiet.changed({"network.anneal": {"start": "2ms", "tau": "3ms", "floor": 0.2}})
+    notes = " ".join(ab.export(annealed, "kicad").notes)
+    assert "X1_IN has only a follower, so the sensor needs a gain of 400" in notes
+    assert "100% until 2 ms and then falls towards 20% with a time constant of 3 ms" in notes
+
+
+def test_no_logic_input_floats_at_an_open_connector():
+    design = BOARDS["herault-jutten"]()
+    circuit = circuit_of(board_of(design, level="opamp"), design.stimulus)
+    resistors = [set(unit.pins.values()) for unit in circuit.slots if unit.goods.kind == "resistor"]
+    assert {HOLD, "0"} in resistors and {RESET, "0"} in resistors

@@ -87,7 +87,7 @@ def slow_detector(**changes):
 
 
 def test_a_peak_detector_is_scaled_for_the_peaks_that_it_misses():
-    assert electrical(slow_detector()) == ""
+    assert electrical(slow_detector(conditions={"level": [0, 6]}).held_at({"level": 6})) == ""
 
 
 def test_a_rectifier_past_its_range_is_blamed_on_its_detector():

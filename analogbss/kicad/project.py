@@ -117,7 +117,8 @@ def outside_needs(circuit: Circuit, stimulus: Stimulus) -> Iterator[str]:
             else f"{board[ANNEAL].scale:g} V times a share, which is"
         )
         fall = f"falls towards {100 * gate.offset:g}% with a time constant of {show(1 / gate.rate, 's')}"
-        yield f"{ANNEAL} must be driven from off the board, with {signal} 100% until {show(gate.shape, 's')} and then {fall}."
+        schedule = f"100% until {show(gate.shape, 's')} and then {fall}"
+        yield f"{ANNEAL} must be driven from off the board, with {signal} {schedule}."
 
 
 def _instructions(circuit: Circuit, stimulus: Stimulus, description: str) -> Iterator[str]:

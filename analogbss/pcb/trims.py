@@ -41,7 +41,7 @@ def _offset_reach(cell: Cell) -> float:
     if KINDS[stage.block.kind].integrates:
         own *= stage.block.rate / (sum(map(abs, cell.board.schematic.gains(stage.block))) or stage.block.rate)
     marked = cell.board.schematic.nominal.components_of(cell.name)
-    return _reach(cell, "input_offset") + own + _reach(cell, "bias_current") * marked.source_ohms()
+    return _reach(cell, "input_offset") + own + _reach(cell, "bias_current") * float(marked.source_ohms())
 
 
 def _track(ohms: float) -> float:

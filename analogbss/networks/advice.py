@@ -13,6 +13,7 @@ from analogbss.signals.waves import Floats, Form
 
 FOR_PEAKY = {"network.f": "tanh", "network.g": "linear"}
 FOR_FLAT = {"network.f": "cube", "network.g": "tanh"}
+_SMALL_INPUT = 0.03  # V rms. The usual rates suit about 1 V, and learning slows at least in proportion.
 _QUIET_DB = 30  # Noise further down than this is less than the usual ripple.
 _PERIODIC = (Form.SINE, Form.SQUARE, Form.TRIANGLE, Form.SAWTOOTH, Form.PULSE)
 
@@ -123,6 +124,8 @@ def _pace(stimulus: Stimulus, rate: float) -> str:
     learning = rate * 0.8 * stimulus.duration * float(gate.mean())
     if learning < 10:
         return f"It learns for only {learning:.2g}/η" + ("." if gate[-1] > 0.5 else ", before annealing or a hold.")
+    if (size := float(stimulus.inputs(_scattered(stimulus)).std())) < _SMALL_INPUT:
+        return f"The inputs are only {show(size, 'V', 2)} rms, and small signals need a far higher rate."
     if stimulus.drift.any():
         return "A low rate lags the drifting mixing, and a high one ripples."
     return "Ripple on the weights grows by 6 dB each time that the rate is doubled, and a low rate is slow to arrive."

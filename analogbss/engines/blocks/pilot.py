@@ -26,8 +26,9 @@ _FEW_BLOCKS, _MANY_BLOCKS = 36, 96
 # Steps to a period. Past these, error control is cheaper. On tones they are odd: a product of odd shapes has even
 # harmonics, and one of those at the rate of the steps would pass for a mean. A file has a whole number to a sample.
 _FOR_TONES = (33, 41, 45, 49, 53, 57, 63, 71, 81, 95, 115, 141, 181, 255)
-_FOR_COMPARATORS = (361, 511, 719)  # Error control takes thousands, to find the edges of every lane.
 _FOR_FILES = tuple(SAMPLES_PER_PERIOD * count for count in (2, 3, 4, 5, 6, 7, 8, 10, 12, 16))
+# With comparators, error control takes thousands of steps to a period, to find the edges of every lane.
+_FOR_EDGES_ON_TONES, _FOR_EDGES_ON_FILES = (361, 511, 719), (384, 512, 768, 1024)
 _FINER = 1.6  # A reference has at least this many times the steps, so that its own error is far smaller.
 _ORDER = 7  # On tones the error of even steps falls no more steeply than this, and on files than half of it.
 _SHARE = 0.5  # Of the tolerance, that the pilots may use. The rest is for the other boards.
@@ -110,8 +111,9 @@ def choose(
         bool(stimulus.sample_period),
         functools.cache(lambda count: run(exact, stimulus.period / count)[1]),
     )
-    references, needed, least = (128, 256, 512) if sampled else (115, 231, 463, 1151), 0.0, math.inf
-    counts = _FOR_FILES if sampled else _FOR_TONES + _FOR_COMPARATORS * accuracy.has_edges(design)
+    references, needed, least = (128, 256, 512, 1024, 2048) if sampled else (115, 231, 463, 1151), 0.0, math.inf
+    usually, for_edges = (_FOR_FILES, _FOR_EDGES_ON_FILES) if sampled else (_FOR_TONES, _FOR_EDGES_ON_TONES)
+    counts = usually + for_edges * accuracy.has_edges(design)
     for count in counts if can_step_evenly(design, schematic) else ():
         if count < max(needed, stimulus.period / accuracy.longest_even_step(design)):
             continue

@@ -180,7 +180,7 @@ def judge_at(design: ab.Design, board: Any, trial: int, point: Point) -> float:
         low, high = getattr(design.conditions, key)
         assert low <= np.min(value) and np.max(value) <= high, f"{key} is outside its range"
     gains = 10 ** (np.add(point.get("level", 0), point.get("balance", 0)) / 20) * np.add(1, point.get("mixing", 0))
-    held = design.changed({"conditions": {}, "mixing.matrix": gains * design.mixing.matrix})
+    held = design.changed({"conditions": {}, "mixing.matrix": gains * np.array(design.mixing.matrix)})
     return judge(held, board.schematic.drawn(design.seed, trial, Ambient(float(point.get("temperature", ROOM)))), trial)
 
 

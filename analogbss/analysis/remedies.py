@@ -15,7 +15,8 @@ from analogbss.analysis.findings import listed
 from analogbss.analysis.passing import ELECTRICAL, STOPS
 from analogbss.analysis.reference import with_reference
 from analogbss.analysis.simulate import board_of, run_engine
-from analogbss.analysis.worst import search
+from analogbss.analysis.worst import Worst, search
+from analogbss.circuit.board import Board
 from analogbss.design.design import Design
 from analogbss.design.settings import MOST_BITS
 from analogbss.engines import accuracy
@@ -103,14 +104,15 @@ class Search:
                 board = self._assessed(strict)
                 if self.worst and not board.kinds and board.run.board:
                     self.work += _SEARCH_WORK * work
-                    failing = search(
-                        strict.model_copy(update={"at": None}), board.run.board.schematic, self.trial
-                    ).failing
+                    failing = self._searched(strict, board.run.board).failing
                     board = self._assessed(strict.held_at(failing[0])) if failing else board
                 self.attempts.append(Attempt(changes, design, board))
         except (InputError, RunError):
             return None
         return self.attempts[-1]
+
+    def _searched(self, design: Design, board: Board) -> Worst:
+        return search(design.model_copy(update={"at": None}), board.schematic, self.trial)
 
     def _assessed(self, design: Design) -> Assessment:
         board = board_of(design, level=self.level, trial=self.trial)
@@ -148,10 +150,13 @@ class Search:
             return True
 
     def _returns(self, attempt: Attempt, kind: str) -> bool:
-        """A run that still fails was not carried on, as `check` would carry it."""
+        """A run that still fails was neither carried on nor tried at other conditions, as it would be by `check`."""
         try:
-            again = with_reference(attempt.design)
-            return kind in STOPS and kind in assess(again, attempt.board.run, self.trial, thorough=True).kinds
+            again, run = with_reference(attempt.design), attempt.board.run
+            if kind in STOPS and kind in assess(again, run, self.trial, thorough=True).kinds:
+                return True
+            with progress.listening(None):
+                return self.worst and run.board is not None and kind in self._searched(again, run.board).kinds
         except (InputError, RunError):
             return True
 

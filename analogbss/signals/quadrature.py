@@ -33,8 +33,9 @@ def uniform_window(stimulus: Stimulus, start: float, end: float, most: int = MOS
 
 
 def importance_window(stimulus: Stimulus, start: float, end: float, lag: float, most: int = MOST_NODES) -> Window:
-    """Stratified importance sampling. Each pulse train, each transient after a jump, and the loud parts of a long
-    file get as many nodes as all the rest of the time, so that none can fall between the nodes."""
+    """Stratified importance sampling. Each pulse train, each transient after a jump, the gaps between a jump's delayed
+    copies, and the loud parts of a long file get as many nodes as all the rest of the time, so that none can fall
+    between the nodes."""
     wanted = _nodes_needed(stimulus, start, end)
     features = list(_features(stimulus, start, end, lag, sparse=wanted > most))
     if not features:
@@ -73,3 +74,9 @@ def _features(
             power = (values - values.mean()) ** 2
             energy = np.cumsum(np.append(0, (power[1:] + power[:-1]) * np.diff(edges)))
             yield edges, energy / (energy[-1] or 1.0)
+    # Where a jump reaches the sensors at different times, what no weight can cancel lies between its arrivals.
+    for source in sorted({source for _, source in stimulus.images}):
+        images = (wave for wave, origin in zip(stimulus.waves, stimulus.origins, strict=False) if origin == source)
+        if jumps := [wave.jumps(start, end) for wave in images if wave.discontinuous]:
+            edges = np.unique(np.concatenate([*jumps, [start, end]]))
+            yield edges, np.linspace(0, 1, len(edges))

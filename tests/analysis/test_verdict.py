@@ -54,6 +54,14 @@ def test_pulses_between_the_stored_samples_count():
     assert list(findings(spiked.changed({"solver.samples": 101}))) == ["not-separated"]
 
 
+@pytest.mark.parametrize("delay", [1e-7, 2e-6])
+def test_the_gap_between_a_jump_and_its_delayed_copy_counts(delay):
+    cancelling = {"network__initial": [[0, 0.5], [0, 0]], "network__rate": 1e-6, "source__2__kind": "square"}
+    design = tones("herault-jutten", [[1, 0.5], [0, 1]], mixing__delay=[[0, delay], [0, 0]], **cancelling)
+    leak = 11 * delay / 0.04  # The last fifth holds 11 edges, and each leaves a glitch of height 1.
+    assert ab.simulate(design).separation_db == pytest.approx(10 * np.log10(0.5 / leak), abs=0.15)
+
+
 @pytest.mark.parametrize(
     "design",
     [
@@ -238,6 +246,13 @@ def test_real_parts_at_radio_frequencies_get_a_remedy_that_was_tried_or_none(her
     assert found and all(each.remedy or "No remedy was found" in each.message for each in found.values())
 
 
-@pytest.mark.parametrize("seed", [1, 2, 4, 6, 7, 9, 10, 14, 127])
+@pytest.mark.parametrize("seed", [1, 2, 4, 6, 9, 14, 74, 86, 127])
 def test_a_slice_of_the_campaign(seed):
     assert not [event for event in verdicts.trial(seed) if event[:5].isupper()]
+
+
+def test_the_judge_fails_a_board_that_works_only_at_the_nominal_point():
+    design = tones("herault-jutten", hardware__parts="rails")
+    verdict = ab.check(design, spice=False)
+    assert verdict.passed
+    assert verdicts.judge_verdict(design.changed({"conditions.level": [-30, 0]}), verdict) < 0

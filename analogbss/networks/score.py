@@ -1,6 +1,7 @@
 """How well outputs are separated, judged on their waveforms and never on a product of matrices."""
 
 from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,18 +34,27 @@ class SeparationScorer:
     can cause: the output may be turned from its source by the angle that the delay of its poles would make, and by
     what the weights' ripple can add. Ripple makes two equal sidebands, of which one may fall on the source itself
     and turn it, so that part is forgiven up to the size of the distortion that is counted.
-    Where the paths delay or filter the sources, any short filtering of an output's own source is free.
+    Where the paths delay or filter the sources, any blend of the images of an output's own source is free, and if the
+    network is `filtering`, so is any short filtering of them.
     With `wanted`, only the sources of those numbers can be an output's own.
     """
 
-    def __init__(self, stimulus: Stimulus, window: Window, lag: Lag, wanted: Collection[int] | None = None) -> None:
+    def __init__(
+        self,
+        stimulus: Stimulus,
+        window: Window,
+        lag: Lag,
+        wanted: Collection[int] | None = None,
+        filtering: bool = False,
+    ) -> None:
         self._lag, self._weights = lag, window.weights
-        spans = source_spans(stimulus, window, lag.path)
+        spans = source_spans(stimulus, window, lag.path, filtering)
         self._wanted = np.array([wanted is None or j + 1 in wanted for j in range(len(spans))])[:, None, None]
-        self._angles = np.array([angle for _, angle in spans])[:, None, None]
-        self._jumping = np.array(_jumping(stimulus, len(spans)))[:, None, None]
-        self._firsts = np.cumsum([0, *(len(span) for span, _ in spans[:-1])])
-        basis, root = np.vstack([span for span, _ in spans]), np.sqrt(window.weights)
+        self._angles = np.array([span.angle for span in spans])[:, None, None]
+        self._jumping = np.array([span.jumping for span in spans])[:, None, None]
+        self._firsts = np.cumsum([0, *(len(span.basis) for span in spans[:-1])])
+        self._direct = np.concatenate([np.arange(len(span.basis)) < span.direct for span in spans])[:, None]
+        basis, root = np.vstack([span.basis for span in spans]), np.sqrt(window.weights)
         self._basis, self._gram = np.ascontiguousarray((np.vstack([basis, root]) * root).T), basis @ basis.T
         self._inverse = np.linalg.pinv(self._gram, 1e-10, hermitian=True)
 
@@ -68,9 +78,9 @@ class SeparationScorer:
         others = np.maximum(explained - 2 * overlaps + parts, 0)
         unexplained = np.maximum((power - projections[-1] ** 2).reshape(y.shape[1:]) - explained, 0)
 
-        unturned = joint[self._firsts].reshape(parts.shape)
-        turn = np.arctan2(np.sqrt(np.maximum(parts - unturned**2, 0)), np.abs(unturned))
-        slowing, ripple = self._lag.magnification(weights), np.arctan2(unexplained**0.5, np.abs(unturned))
+        unturned = np.sqrt(by_source(joint**2 * self._direct))
+        turn = np.arctan2(np.sqrt(np.maximum(parts - unturned**2, 0)), unturned)
+        slowing, ripple = self._lag.magnification(weights), np.arctan2(unexplained**0.5, unturned)
         smooth = np.sin(np.maximum(turn - self._angles * slowing - ripple, 0)) ** 2
         # After a jump it is the error's energy that grows with the delay, and a pole leaves half of a delay's.
         # Ripple is too slow to round an edge, so it excuses none of that.
@@ -110,29 +120,41 @@ def _moments(kernel: Kernel, count: int, width: int, kind: str) -> None:
             found.store(k * columns + column, sums.load(k * width, width), width)
 
 
-def source_spans(stimulus: Stimulus, window: Window, lag: float) -> list[tuple[Floats, float]]:
-    """For each source, an orthonormal basis (row, node) of it and of its delayed copies, times the roots of the
-    weights, with the source itself first; and the angle between the source and its copy at the delay `lag`."""
-    if stimulus.images:
-        return [(span, np.pi / 2) for span in _filter_spans(stimulus, window)]
+class SourceSpan(NamedTuple):
+    """An orthonormal `basis` (row, node) of a source and its copies, times the roots of the weights.
 
-    def at(delay: float) -> Floats:
-        return np.hstack(stimulus.references(window.t - delay)).T
+    The first `direct` rows count as the source itself, and the rest as its lag. `angle` is that between the source and
+    its copy at the circuit's lag. If it is `jumping`, its edges are held against that lag.
+    """
+
+    basis: Floats
+    direct: int
+    angle: float = 0.0
+    jumping: bool = False
+
+
+def source_spans(stimulus: Stimulus, window: Window, lag: float, filtering: bool) -> list[SourceSpan]:
+    """A filter can give a periodic source any shape, so one is free only to a network that is `filtering`."""
+    if stimulus.images and filtering:
+        return [SourceSpan(basis, len(basis)) for basis in _filter_spans(stimulus, window)]
+
+    def at(delay: float) -> list[Floats]:
+        return [images.T for images in stimulus.references(window.t - delay)]
 
     root, now = np.sqrt(window.weights), at(0.0)
-    jumping = _jumping(stimulus, len(now))
+    jumping = [wave.discontinuous for wave in stimulus.signals] if stimulus.sources else [False] * len(now)
     # With no lag the slope is still fitted, so that a leak in quadrature counts as crosstalk.
     delayed = at(lag or 1e-4 * stimulus.period)
     reach = lag * _TAPS[(lag * _TAPS < stimulus.period / 4) & any(jumping) & bool(lag)]
     tapped = [at(delay) for delay in reach]
     spans = []
-    for j, source in enumerate(now):
+    for j, images in enumerate(now):
         copies = [each[j] for each in ([delayed] * bool(lag) + tapped if jumping[j] else [delayed])]
-        rows = np.array([source, *(source - copy for copy in copies)])
+        rows, direct = np.vstack([images, *(images - copy for copy in copies)]), len(images)
         sizes = np.sqrt(rows**2 @ window.weights)
         rows = (rows - (rows @ window.weights)[:, None]) * root
-        distance = np.linalg.norm(rows[1]) / (np.linalg.norm(rows[0]) + 1e-300) if lag else 0.0
-        spans.append((_orthonormal(rows, sizes), 2 * np.arcsin(min(distance / 2, 1.0))))
+        distance = np.linalg.norm(rows[direct : 2 * direct]) / (np.linalg.norm(rows[:direct]) + 1e-300) if lag else 0.0
+        spans.append(SourceSpan(_orthonormal(rows, sizes), direct, 2 * np.arcsin(min(distance / 2, 1.0)), jumping[j]))
     return spans
 
 
@@ -152,12 +174,6 @@ def _filter_spans(stimulus: Stimulus, window: Window) -> list[Floats]:
     return spans
 
 
-def _jumping(stimulus: Stimulus, sources: int) -> list[bool]:
-    """Whether each source's edges are held against the circuit's lag."""
-    known = stimulus.sources and not stimulus.images
-    return [wave.discontinuous for wave in stimulus.signals] if known else [False] * sources
-
-
 def _orthonormal(rows: Floats, sizes: Floats) -> Floats:
     """By Gram and Schmidt, in place. A row with nothing new in it, such as a constant's, becomes zero."""
     for k, size in enumerate(sizes):
@@ -167,7 +183,7 @@ def _orthonormal(rows: Floats, sizes: Floats) -> Floats:
     return rows
 
 
-def why_unscorable(stimulus: Stimulus, window: Window) -> str:
+def why_unscorable(stimulus: Stimulus, window: Window, filtering: bool) -> str:
     """Why no score over this window could tell the sources apart. Empty if one can."""
     length, where = window.end - window.start, f"from {show(window.start, 's')} to {show(window.end, 's')}"
     for number, wave in enumerate(stimulus.waves[: stimulus.sources], 1):
@@ -179,7 +195,7 @@ def why_unscorable(stimulus: Stimulus, window: Window) -> str:
     paused = here < _LEAST_PRESENCE * overall
     if (overall > 0).sum() - paused.sum() < min(stimulus.channels, (overall > 0).sum()):
         return f"Source {paused.argmax() + 1} is silent {where}, where the score is taken."
-    spans = [span for span, _ in source_spans(stimulus, window, 0.0)]
+    spans = [span.basis for span in source_spans(stimulus, window, 0.0, filtering)]
     owner, basis = np.repeat(np.arange(len(spans)), [len(span) for span in spans]), np.vstack(spans)
     overlap = np.where(owner[:, None] == owner, 0, basis @ basis.T)
     # The diagonal of the inverse holds the variance inflation factors, 1 / (1 − R²).

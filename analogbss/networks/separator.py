@@ -217,20 +217,29 @@ class Separator(Network):
             raise KeyProblem("network.initial", "is singular, and this rule would keep it so. Give independent rows.")
         return Text(text.rule, replace(text.binding, starts=starts))
 
+    def filtering(self, stimulus: Stimulus) -> bool:
+        """Whether it has filter states with which to meet paths that delay or filter."""
+        if not stimulus.images:
+            return False
+        rule = self._text(stimulus, built=False).rule
+        return len(rule.slopes) > len(rule.weights)
+
     def window(self, stimulus: Stimulus, start: float, end: float, lag: float, most_nodes: int) -> Window:
         return importance_window(stimulus, start, end, lag, most_nodes)
 
     def scorer_for(self, stimulus: Stimulus, window: Window, lag: Lag) -> Scorer:
         known = self.separates and (stimulus.sources or stimulus.unmixing is not None)
         return (
-            SeparationScorer(stimulus, window, lag, self.wanted) if known else super().scorer_for(stimulus, window, lag)
+            SeparationScorer(stimulus, window, lag, self.wanted, self.filtering(stimulus))
+            if known
+            else super().scorer_for(stimulus, window, lag)
         )
 
     def why_unscorable(self, stimulus: Stimulus, window: Window) -> str:
         if not self.separates:
             return ""
         if stimulus.sources or stimulus.unmixing is not None:
-            return why_unscorable(stimulus, window)
+            return why_unscorable(stimulus, window, self.filtering(stimulus))
         return f"The recording has no sources to be scored against. {stimulus.no_unmixing}".strip()
 
     def meets(self, figures: Figures, spec: Spec) -> NDArray[np.bool_] | bool:

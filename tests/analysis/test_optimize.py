@@ -10,6 +10,7 @@ import pytest
 import soundfile
 
 import analogbss as ab
+from analogbss.analysis.optimize import race
 from analogbss.analysis.optimize.space import Space
 from analogbss.design.editing import edited
 from tests.designs import tones
@@ -160,3 +161,10 @@ def test_a_mistake_is_refused_at_once(options, words):
 def test_parts_with_no_prices_are_counted():
     with pytest.raises(ab.InputError, match="gives no price"):
         ab.optimize(tones(), cost="price")
+
+
+def test_a_race_agrees_with_monte_carlo_on_a_loop_with_taps():
+    taps = {"network__taps": {"count": 2, "corner": "1kHz"}, "mixing__delay": [[0, 1e-4], [1e-4, 0]]}
+    design = tones("herault-jutten", hardware__parts="ad633-tl072", **taps)
+    scores = race.race(design, "count", 0.0, race.FIRST)["scores"]
+    np.testing.assert_allclose(scores, ab.montecarlo(design, race.FIRST).separation_db, atol=0.3)

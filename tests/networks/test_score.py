@@ -83,3 +83,11 @@ def test_a_square_wave_is_forgiven_the_poles_that_round_it():
     trace = ab.simulate(design.changed({"solver.samples": 200_000}))
     unforgiven = 10 * np.log10(1 / np.mean((trace.y[:, 1] - trace.x[:, 1]) ** 2))
     assert unforgiven < 25 and trace.separation_db > 39
+
+
+def test_a_delay_too_short_to_matter_leaves_the_score_alone():
+    sources = [{"kind": "sine", "frequency": 1693}, {"kind": "square", "frequency": 527}]
+    slow = {"hardware__parts": "mpy634-opa2277", "network__rate": 49, "duration": 0.1}
+    design = tones("herault-jutten", source=sources, **slow)
+    delayed = design.changed({"mixing.delay": [[0, 1e-12], [1e-12, 0]]})
+    assert ab.simulate(delayed).separation_db == pytest.approx(ab.simulate(design).separation_db, abs=1.5)

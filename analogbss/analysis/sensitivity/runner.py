@@ -15,6 +15,7 @@ from analogbss.circuit.board import Schematic
 from analogbss.engines.blocks.batch import Arrays
 from analogbss.engines.scoring import Scoring
 from analogbss.networks.score import pairing, source_spans
+from analogbss.networks.separator import Separator
 from analogbss.signals.waves import Floats
 
 _SKETCH = 64
@@ -32,7 +33,9 @@ class Unwanted:
     def __init__(self, scoring: Scoring, base: Floats) -> None:
         (window,), lag = scoring.windows, scoring.lag.path
         self._root = root = np.sqrt(window.weights)
-        pairs = [_span(span.T) for span, _ in source_spans(scoring.design.stimulus, window, lag)]
+        network, stimulus = scoring.design.network, scoring.design.stimulus
+        filtering = isinstance(network, Separator) and network.filtering(stimulus)
+        pairs = [_span(span.basis.T) for span in source_spans(stimulus, window, lag, filtering)]
         base = (base[:-1] - window.weights @ base[:-1]) * root[:, None]
         fits = np.array([((pair.T @ base) ** 2).sum(axis=0) for pair in pairs]) / ((base**2).sum(axis=0) + 1e-300)
         every = _span(np.hstack(pairs))

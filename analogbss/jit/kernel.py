@@ -157,5 +157,6 @@ class Kernel:
 
     def text(self, result: Number) -> str:
         ending = f"ret {self.constant(0 if result is None else result, INTEGER)}"
-        head = f"define i64 @{ENTRY}({', '.join(map(str, self.arguments))}) nounwind {{"
+        # Left alone, LLVM spills vectors across two cache lines.
+        head = f"define i64 @{ENTRY}({', '.join(map(str, self.arguments))}) nounwind alignstack(64) {{"
         return "\n".join([*self._declarations, head, *self._stack, *self._body, ending, "}"])

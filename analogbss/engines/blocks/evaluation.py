@@ -84,7 +84,12 @@ class Evaluation:
     def outputs(self) -> None:
         self._phase(at.FEEDING)
         if self.plan.feedback:
-            self._linear_loop() if self.plan.loop_is_linear else self._newton()
+            if self.plan.loop_is_linear:
+                self._linear_loop()
+            elif self.plan.even and self.plan.unrolled and self.plan.pack == 1:
+                self._single_pass()
+            else:
+                self._newton()
         self._phase(at.SHOWN)
 
     def remaining(self) -> None:
@@ -185,10 +190,8 @@ class Evaluation:
         self._phase(at.LOOPED, closing=False)
 
     def _newton(self) -> None:
-        """Goes round the loop until its residual is within the precision. With even steps, once is mostly enough."""
+        """Goes round the loop until its residual is within the precision."""
         kernel, memory, frame, lanes = self.kernel, self.memory, self.frame, self.plan.lanes
-        brief, kept = self.plan.even and self.plan.unrolled and self.plan.pack == 1, frame.kept
-        frame.kept = kept or brief
         guesses, attempt = kernel.array(len(self.plan.feedback) * lanes, memory.kind), kernel.variable(0)
         for k, _, _ in self._each_feedback():
             guesses.store(k * lanes, self.guesses(k), lanes)
@@ -212,11 +215,19 @@ class Evaluation:
             for k, _, _ in self._each_feedback():
                 guesses.store(k * lanes, guesses.load(k * lanes, lanes) + system.unknown(k), lanes)
             attempt.value += 1
-            if brief:
-                loop.leave_if(~any_lane(~self._follow(system) & (memory["outcome"] <= at.RUNNING)))
-        if brief:
-            frame.release(row for group in self._looped for row in range(group.first, group.first + group.count))
-            frame.kept = kept
+
+    def _single_pass(self) -> None:
+        """Once round the loop is enough unless a limit is met."""
+        frame, kept = self.frame, self.frame.kept
+        frame.kept = True
+        for k, guess, _ in self._each_feedback():
+            frame.write(guess, self.guesses(k), 1, keep=False)
+        self._phase(at.LOOPED)
+        limited = ~self._follow(self._newton_step(1.0)) & (self.memory["outcome"] <= at.RUNNING)
+        with self.kernel.when(any_lane(limited), rarely=True):
+            Evaluation(frame.branch(kept=True), self.now, self.guesses)._newton()
+        frame.release(row for group in self._looped for row in range(group.first, group.first + group.count))
+        frame.kept = kept
 
     def _follow(self, system: LinearSystem) -> Number:
         """Moves the loop's nodes along their slopes, by a step of Newton's method. Returns whether no limit was met,

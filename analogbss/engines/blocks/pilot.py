@@ -94,6 +94,8 @@ def choose(
     stimulus, tolerance = design.stimulus, design.solver.tolerance
     stepping = Stepping(single_precision(design))
     lanes, end = lanes_for(schematic, stepping), np.array([stimulus.duration])
+    if stimulus.sample_period:  # A file's runs are long enough to repay code of their own, for fewer lanes.
+        lanes = min(lanes, 2 * _PILOTS)
     board, points = boards(np.arange(max(lanes, _PILOTS)))
     usual, exact = (
         Machine(each, board, width, max(lanes, _PILOTS), watching, points)

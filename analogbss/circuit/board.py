@@ -122,7 +122,7 @@ class Schematic:
         """The errors that a trimmer could null: those that may lie on either side of their ideal value."""
         kinds = ("offset", "input_offset", "gain_error", "bias_current", "resistor", "capacitor", "pair_offset")
         left = (item for item in self.spreads().items() if ".".join(item[0]) not in self.trimmed)
-        return {key: spread for key, spread in left if key[1].partition(".")[0] in kinds}
+        return {key: spread for key, spread in left if key[1].partition(".")[0] in kinds and key[1] != "capacitor.lag"}
 
     def spreads(self) -> dict[tuple[str, str], Spread]:
         """Every figure that a board draws, by node and parameter."""
@@ -280,7 +280,7 @@ class Components:
         common: dict[str, Any] = {
             "offset": self.figure("offset"),
             "noise": self.positive("noise", 0.0),
-            "lag": 1 / (2 * math.pi * self.positive("bandwidth", math.inf)),
+            "lag": 1 / (2 * math.pi * self._bandwidth()),
             "slew": self.positive("slew_rate", math.inf),
         }
         for side, rail, inward in zip(("low", "high"), self.part.limit or (), (np.minimum, np.maximum), strict=False):
@@ -291,6 +291,16 @@ class Components:
         return Stage(
             block, self.scales[block.name], figures=self.drawn, **common | KINDS[block.kind].built(self, common)
         )
+
+    def _bandwidth(self) -> Value:
+        """That of an op-amp summer is set by a capacitor across its feedback resistor, and errs as those two do."""
+        hertz = self.positive("bandwidth", math.inf)
+        if self.components and self.block.kind == "summer" and self.part.bandwidth:
+            ohms, wanted = self.schematic.passives(self.block).feedback, self.part.bandwidth.mean
+            rounding = 2 * math.pi * wanted * ohms * passives.lag_capacitor(wanted, ohms)
+            hertz = hertz / (rounding * self.stray("capacitor", "lag") * self.stray("resistor", "feedback"))
+            self.drawn["bandwidth"] = hertz
+        return hertz
 
     def resistors(self) -> tuple[tuple[Value, ...], Value, tuple[float, ...]]:
         """Those at the inputs; the resistor or capacitor in the feedback; and the gains that they are meant to give."""

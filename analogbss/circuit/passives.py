@@ -128,6 +128,11 @@ def nearest_value(value: float, series: str | None) -> float:
     return _marked(float(_nearest(value, series))) if series else value
 
 
+def lag_capacitor(hertz: float, ohms: float) -> float:
+    """Across a feedback resistor, for that bandwidth. Capacitors this small are sold in E24."""
+    return nearest_value(1 / (2 * math.pi * hertz * ohms), "e24")
+
+
 def _buyable(usual: np.ndarray, others: np.ndarray, ratios: np.ndarray) -> np.ndarray:
     """The multiples of the ratios that leave no resistor too large: the usual ones if any do, or else the least."""
     most = RESISTORS[1] / ratios[ratios < math.inf].max(initial=1e-30)

@@ -102,6 +102,12 @@ def _processor() -> tuple[str, str]:
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
+def vector_bytes() -> int:
+    """The width of the vector registers that code is compiled for, counting a narrower one as AVX's."""
+    cpu, features = _processor()
+    return 64 if "+avx512f" in features or cpu == "x86-64-v4" else 32
+
+
 def _machine() -> Any:
     cpu, features = _processor()
     target = llvm.Target.from_triple(llvm.get_process_triple())

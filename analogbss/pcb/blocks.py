@@ -9,7 +9,7 @@ from analogbss.circuit.blocks import KINDS, Stage, differs
 from analogbss.circuit.blocks.base import Resistor
 from analogbss.circuit.blocks.modulator import NOISE_GAIN
 from analogbss.circuit.composites import RESISTOR, SWITCHED_RESISTOR
-from analogbss.circuit.passives import nearest_value, series_pair
+from analogbss.circuit.passives import lag_capacitor, nearest_value, series_pair
 from analogbss.pcb import devices, trims
 from analogbss.pcb.cell import (
     DOWN,
@@ -95,7 +95,7 @@ def summer(cell: Cell, stage: Stage, stimulus: Stimulus) -> None:
     _input_resistors(cell, stage, point, point)
     cell.resistor("feedback", point, out, Resistor(marked, feedback, False), (10, -4), sets=_GAIN)
     if bandwidth := cell.board.schematic.part(stage.block).bandwidth:
-        farads = nearest_value(1 / (2 * math.pi * bandwidth.mean * marked), "e96")
+        farads = lag_capacitor(bandwidth.mean, marked)
         cell.capacitor("lag", point, out, farads, _lag(stage, "bandwidth") / feedback, (10, -8))
     if offset := stage.figures.get("offset"):
         cell.parasitic("current", "offset", point, GROUND, offset / feedback)

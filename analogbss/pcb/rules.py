@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from analogbss.circuit.passives import CAPACITORS, RESISTORS
-from analogbss.pcb.cell import Cell, Swing, Unit
+from analogbss.pcb.cell import GROUND, Cell, Swing, Unit
 from analogbss.pcb.circuit import Circuit
 from analogbss.quantities import show
 
@@ -69,20 +69,30 @@ def limits_of(circuit: Circuit) -> list[Limit]:
 
 
 def _loads(circuit: Circuit) -> Mapping[str, float]:
-    """The conductance on each net, with the far end of every resistor taken as ground."""
-    load = defaultdict[str, float](float)
-    for unit in circuit.slots:
-        if unit.goods.kind == "resistor":
-            for net in unit.pins.values():
-                load[net] += 1 / (unit.goods.value or math.inf)
-    for unit in (unit for unit in circuit.slots if unit.goods.kind == "trimmer"):
-        if unit.pins["wiper"] == unit.pins["b"]:  # It follows a resistor, and may be turned to nothing.
-            load[unit.pins["b"]] += load[unit.pins["a"]]
-        else:  # Its ends are at ± as many volts.
-            for end in "ab":
-                load[unit.pins[end]] += 2 / unit.figures["ohms"]
-    for unit in (unit for unit in circuit.slots if unit.goods.kind == "link"):
-        load[unit.pins["a"]] += load[unit.pins["b"]]
+    """The conductance on each net. The far end of a resistor is taken as ground, unless it is a divider's tap."""
+    trimmers = [unit for unit in circuit.slots if unit.goods.kind == "trimmer"]
+    # One that follows a resistor may be turned to nothing, and links are closed in use.
+    joined = {unit.pins["a"]: unit.pins["b"] for unit in trimmers if unit.pins["wiper"] == unit.pins["b"]}
+    joined |= {unit.pins["b"]: unit.pins["a"] for unit in circuit.slots if unit.goods.kind == "link"}
+
+    def net_of(net: str) -> str:
+        return net_of(joined[net]) if net in joined else net
+
+    branches = [
+        (net_of(unit.pins[near]), net_of(unit.pins[far]), 1 / (unit.goods.value or math.inf))
+        for unit in circuit.slots
+        if unit.goods.kind == "resistor"
+        for near, far in (("a", "b"), ("b", "a"))
+    ]
+    total, load = defaultdict[str, float](float), defaultdict[str, float](float)
+    for net, _, siemens in branches:
+        total[net] += siemens
+    taps = {net for net, far, _ in branches if far == GROUND} - {unit.pins.get("out") for unit in circuit.slots}
+    for net, far, siemens in branches:
+        load[net] += siemens * (1 - siemens / total[far] if far in taps and siemens else 1.0)
+    for unit in (unit for unit in trimmers if unit.pins["wiper"] != unit.pins["b"]):  # Its ends are at ± as many volts.
+        for end in "ab":
+            load[net_of(unit.pins[end])] += 2 / unit.figures["ohms"]
     return load
 
 

@@ -1,8 +1,11 @@
+import numpy as np
 import pytest
 
 import analogbss as ab
 from analogbss.circuit.passives import CAPACITORS, RESISTORS
 from analogbss.hardware.electrical import breaches, electrical_problems
+from analogbss.hardware.scaling import schematic_of
+from analogbss.pcb.circuit import circuit_of
 from tests.designs import tones
 
 
@@ -94,3 +97,23 @@ def test_a_rectifier_past_its_range_is_blamed_on_its_detector():
     design = slow_detector(hardware__scale={"envelope": 14})
     found = breaches(design, ab.simulate(design))
     assert {(each.limit.rule, each.limit.subject) for each in found} == {("range", "envelope")}
+
+
+@pytest.mark.parametrize("trim", [[], ["x1.resistor.top"]])
+def test_the_small_resistor_of_a_gain_near_one_is_no_load(trim):
+    source = [{"kind": "sine", "frequency": hertz, "amplitude": 4} for hertz in (310, 127)]
+    assert electrical(real(source=source, network__rate=0.1, hardware__scale={"x1": 1.02}, hardware__trim=trim)) == ""
+
+
+def test_the_capacitor_that_slows_a_summer_is_a_standard_one_within_its_tolerance():
+    design = real(hardware__summer={"bandwidth": "30kHz"})
+    boards = schematic_of(design).drawn(0, np.arange(400))
+    farads = 1 / (2 * np.pi * boards["y1"].figures["bandwidth"] * boards["y1"].feedback)
+    circuit = circuit_of(schematic_of(design).nominal, design.stimulus)
+    (marked,) = [
+        unit.goods.value
+        for unit in circuit.slots
+        if unit.pins == {"a": "y1__sum", "b": "y1"} and unit.goods.kind == "capacitor"
+    ]
+    assert round(marked / 10 ** np.floor(np.log10(marked)), 3) * 10 % 1 == 0
+    assert (farads.min() / marked, farads.max() / marked) == pytest.approx((0.95, 1.05), abs=0.002)

@@ -17,11 +17,13 @@ from analogbss.design.design import Design
 from analogbss.engines import accuracy
 from analogbss.engines.blocks.machine import Bank, Machine
 from analogbss.engines.boards import unit_scales
+from analogbss.jit.library import vector_bytes
 from analogbss.signals.waves import SAMPLES_PER_PERIOD, Floats
 
 TIGHTER = 8.0
 
 _PILOTS = 16
+_CACHE_LINE = 64  # Bytes.
 _FEW_BLOCKS, _MANY_BLOCKS = 36, 96
 # Steps to a period. Past these, error control is cheaper. On tones they are odd: a product of odd shapes has even
 # harmonics, and one of those at the rate of the steps would pass for a mean. A file has a whole number to a sample.
@@ -38,12 +40,16 @@ _SINGLE_PRECISION_CONDITION = 300  # Unmixing cancels as many digits as this has
 
 
 class Stepping(NamedTuple):
-    """An `even` step, or 0 for error control. A bank that is rougher than `roughest` runs again with error control."""
+    """An `even` step, or 0 for error control. A bank that is rougher than `roughest` runs again with error control.
+
+    `vector_bytes` is that of the processor that chose it, so that all the workers of a cluster fill the same banks.
+    """
 
     single: bool
     tighter: bool = False
     even: float = 0.0
     roughest: float = 0.0
+    vector_bytes: int = 64
 
     @property
     def precision(self) -> str:
@@ -59,7 +65,7 @@ def lanes_for(schematic: Schematic, stepping: Stepping) -> int:
         1 + 1.5 * any(stage.has_dynamics for stage in schematic.nominal.stages.values())
     )
     vectors = 4 if blocks <= _FEW_BLOCKS else 2 if blocks <= _MANY_BLOCKS else 1
-    return 8 * vectors * (1 + stepping.single)
+    return max(vectors * stepping.vector_bytes, _CACHE_LINE) // np.dtype(stepping.precision).itemsize
 
 
 def single_precision(design: Design) -> bool:
@@ -76,7 +82,7 @@ def can_step_evenly(design: Design, schematic: Schematic) -> bool:
 def coarse(design: Design, schematic: Schematic) -> Stepping:
     """With no pilot, for jobs that would cost less than one does."""
     even = accuracy.coarse_step(design) * can_step_evenly(design, schematic)
-    return Stepping(single_precision(design), even=even, roughest=1e30)
+    return Stepping(single_precision(design), even=even, roughest=1e30, vector_bytes=vector_bytes())
 
 
 def tightened(design: Design) -> Design:
@@ -92,7 +98,7 @@ def choose(
 ) -> Stepping:
     """`boards` gives those of some trials, with their points."""
     stimulus, tolerance = design.stimulus, design.solver.tolerance
-    stepping = Stepping(single_precision(design))
+    stepping = Stepping(single_precision(design), vector_bytes=vector_bytes())
     lanes, end = lanes_for(schematic, stepping), np.array([stimulus.duration])
     if stimulus.sample_period:  # A file's runs are long enough to repay code of their own, for fewer lanes.
         lanes = min(lanes, 2 * _PILOTS)
@@ -131,4 +137,8 @@ def choose(
     # Single precision, or the usual tolerance, may not do for a design that is sensitive.
     finer, weights = run(exact, 0.0)[1], run(usual, 0.0)[1]
     allowed = _SHARE * tolerance * np.abs(np.nan_to_num(finer)).max()
-    return stepping if np.allclose(weights, finer, 0, allowed, equal_nan=True) else Stepping(single=False, tighter=True)
+    return (
+        stepping
+        if np.allclose(weights, finer, 0, allowed, equal_nan=True)
+        else stepping._replace(single=False, tighter=True)
+    )

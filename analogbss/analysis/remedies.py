@@ -27,6 +27,7 @@ from analogbss.quantities import round_down, show
 
 _MOST_TRIED, _FEWEST_TRIED = 40, 5
 _MOST_WORK = 4e6  # Over all that is tried: a few seconds.
+_USUAL_STEPS = 150  # To a period, as on speech. The edges of pulses on real parts take ten times as many.
 _SEARCH_WORK = 3  # A search of the conditions, beside scaling.
 _MOST_COMBINED = 3
 _MARGIN_DB = 0.3  # So that the other engines, which differ by less, meet the spec too.
@@ -46,6 +47,11 @@ class Attempt:
         score = self.design.network.merit(next(iter(run.figures.values()), 0.0))
         shortfall = score if self.design.network.failure in kinds else math.inf
         return run.completed, "not-scorable" not in kinds, shortfall, -len(kinds), -len(self.board.breaches)
+
+    @property
+    def steps_per_period(self) -> float:
+        run = self.board.run
+        return run.details["steps"] * run.design.stimulus.period / max(run.stop_time, run.design.stimulus.period)
 
     def ladders(self, ideal: Trace) -> Iterator[Ladder]:
         board = self.board
@@ -98,6 +104,7 @@ class Search:
             if design == start.design or work > max(_MOST_WORK / 2, _work(self.design)):
                 return None
             progress.report("trying remedies", len(self.attempts) / _MOST_TRIED)
+            work *= max(start.steps_per_period / _USUAL_STEPS, 1.0)
             self.work += work
             strict = with_reference(design.changed({"spec.separation": design.spec.separation + _MARGIN_DB}))
             with progress.listening(None):

@@ -28,7 +28,7 @@ def run(design: Design, board: Board, times: Floats, probes: tuple[str, ...] = (
         for stage, low, high, contact, lasting in zip(board.stages.values(), lowest, highest, first, dwell, strict=True)
     ]
     probed = probes_in_units(board, probes, bank.probed[:, at.VALUE])
-    return finish(scoring, "blocks", times, (t, y, weights), stop, nodes, board, probes=probed)
+    return finish(scoring, "blocks", times, (t, y, weights), stop, nodes, board, {"steps": bank.steps}, probes=probed)
 
 
 def scan(design: Design, board: Board, times: Floats, nodes: tuple[str, ...]) -> tuple[Floats, Floats, Floats]:

@@ -48,10 +48,11 @@ def longest_even_step(design: Design) -> float:
 def coarse_step(design: Design) -> float:
     """An even step that scores a board to a few tenths of a decibel, or 0 where error control is cheaper.
 
-    Learning moves the poles of a filter that the outputs feed, so no step is known beforehand to be stable for one.
+    Learning may move the poles of a filter that is fed through a weight, so no step is sure to be stable for it.
     """
     stimulus, diagram = design.stimulus, design.diagram
-    if diagram.upstream(node for state in diagram.filters for node in diagram[state].inputs) & set(diagram.feedback):
+    feeding = diagram.upstream(node for state in diagram.filters for node in diagram[state].inputs)
+    if {node for name in feeding for node in diagram[name].inputs} & set(diagram.weight_nodes):
         return 0.0
     step = min(stimulus.period / _COARSE_STEPS, (stimulus.sample_period or math.inf) / 2, longest_even_step(design))
     return step if stimulus.period / step < _MOST_EVEN_STEPS else 0.0

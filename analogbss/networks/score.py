@@ -177,7 +177,8 @@ def _filter_spans(stimulus: Stimulus, window: Window) -> list[Floats]:
 def _orthonormal(rows: Floats, sizes: Floats) -> Floats:
     """By Gram and Schmidt, in place. A row with nothing new in it, such as a constant's, becomes zero."""
     for k, size in enumerate(sizes):
-        rows[k] -= (rows[:k] @ rows[k]) @ rows[:k]
+        for _ in range(2):  # One pass leaves nearly equal rows far from orthogonal.
+            rows[k] -= (rows[:k] @ rows[k]) @ rows[:k]
         norm = np.linalg.norm(rows[k])
         rows[k] /= norm if norm > 1e-7 * size else np.inf
     return rows

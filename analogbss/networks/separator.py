@@ -218,11 +218,11 @@ class Separator(Network):
         return Text(text.rule, replace(text.binding, starts=starts))
 
     def filtering(self, stimulus: Stimulus) -> bool:
-        """Whether it has filter states with which to meet paths that delay or filter."""
+        """Whether its outputs read filter states, with which to meet paths that delay or filter."""
         if not stimulus.images:
             return False
         rule = self._text(stimulus, built=False).rule
-        return len(rule.slopes) > len(rule.weights)
+        return any(state in rule.outputs.symbols for state in rule.slopes if state not in rule.weights)
 
     def window(self, stimulus: Stimulus, start: float, end: float, lag: float, most_nodes: int) -> Window:
         return importance_window(stimulus, start, end, lag, most_nodes)

@@ -88,6 +88,7 @@ def _loads(circuit: Circuit) -> Mapping[str, float]:
     for net, _, siemens in branches:
         total[net] += siemens
     taps = {net for net, far, _ in branches if far == GROUND} - {unit.pins.get("out") for unit in circuit.slots}
+    taps -= {net for unit in circuit.slots if "switch" in unit.goods.kind for net in unit.pins.values()}
     for net, far, siemens in branches:
         load[net] += siemens * (1 - siemens / total[far] if far in taps and siemens else 1.0)
     for unit in (unit for unit in trimmers if unit.pins["wiper"] != unit.pins["b"]):  # Its ends are at ± as many volts.

@@ -13,6 +13,7 @@ import analogbss as ab
 from analogbss.analysis.optimize import race
 from analogbss.analysis.optimize.space import Space
 from analogbss.design.editing import edited
+from analogbss.engines import accuracy
 from tests.designs import tones
 
 NARROW = {"keep": ["network.anneal", "hardware.trim", "hardware.capacitor", "network.wiring"], "spice": False}
@@ -161,6 +162,12 @@ def test_a_mistake_is_refused_at_once(options, words):
 def test_parts_with_no_prices_are_counted():
     with pytest.raises(ab.InputError, match="gives no price"):
         ab.optimize(tones(), cost="price")
+
+
+def test_a_loop_through_a_filter_alone_keeps_error_control():
+    equations = "W(0) = zeros(n, n)\ny = x - W @ lowpass(y, 2000)\ndW/dt = eta * offdiag(outer(f(y), g(y)))"
+    assert not accuracy.coarse_step(tones(network={"rule": "custom", "equations": equations}))
+    assert accuracy.coarse_step(tones("herault-jutten", frontend={"highpass": 5}))
 
 
 def test_a_race_agrees_with_monte_carlo_on_a_loop_with_taps():

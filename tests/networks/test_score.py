@@ -91,3 +91,21 @@ def test_a_delay_too_short_to_matter_leaves_the_score_alone():
     design = tones("herault-jutten", source=sources, **slow)
     delayed = design.changed({"mixing.delay": [[0, 1e-12], [1e-12, 0]]})
     assert ab.simulate(delayed).separation_db == pytest.approx(ab.simulate(design).separation_db, abs=1.5)
+
+
+def test_a_filter_that_only_serves_learning_frees_none_in_the_score():
+    def filtering(outputs, learning):
+        equations = f"W(0) = I\ny = W @ {outputs}\ndW/dt = eta * (I - outer(f(y), {learning})) @ W"
+        design = tones(network={"rule": "custom", "equations": equations}, mixing__delay=[[0, 1e-6], [1e-6, 0]])
+        return design.network.filtering(design.stimulus)
+
+    assert (filtering("x", "lowpass(y, 2e4)"), filtering("lowpass(x, 2e4)", "y")) == (False, True)
+
+
+@pytest.mark.parametrize("microseconds", [0.1, 1, 3])
+def test_nearly_equal_images_score_as_one(microseconds):
+    sources = [{"kind": "triangle", "frequency": hertz} for hertz in (310, 127, 733, 491)]
+    design = tones(matrix=0.7 * np.eye(4) + 0.3, source=sources, network__rate=30, duration=0.3)
+    delays = 1e-6 * microseconds * np.random.default_rng(0).uniform(0.5, 2, (4, 4)) * (1 - np.eye(4))
+    delayed = ab.simulate(design.changed({"mixing.delay": delays}))
+    assert delayed.separation_db == pytest.approx(ab.simulate(design).separation_db, abs=1.5)

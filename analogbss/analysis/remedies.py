@@ -100,11 +100,11 @@ class Search:
         try:
             design = self.design.changed(changes)
             accuracy.refuse_oversized(design, "ode")
-            work = _work(design)
-            if design == start.design or work > max(_MOST_WORK / 2, _work(self.design)):
+            pace = max(start.steps_per_period / _USUAL_STEPS, 1.0)
+            work = pace * _work(design)
+            if design == start.design or work > max(_MOST_WORK / 2, pace * _work(self.design)):
                 return None
             progress.report("trying remedies", len(self.attempts) / _MOST_TRIED)
-            work *= max(start.steps_per_period / _USUAL_STEPS, 1.0)
             self.work += work
             strict = with_reference(design.changed({"spec.separation": design.spec.separation + _MARGIN_DB}))
             with progress.listening(None):

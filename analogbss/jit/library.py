@@ -23,7 +23,7 @@ from analogbss.jit.values import DOUBLE, INTEGER, Number, Pointer
 
 CPU_VARIABLE = "ANALOGBSS_CPU"
 _FOLDER = platformdirs.user_cache_path("analogbss") / "code"
-_CACHE_LINE = 64
+CACHE_LINE = 64  # Bytes.
 _MOST_LOADED, _MOST_KEPT = 512, 2000
 _LOCK = threading.RLock()
 
@@ -88,8 +88,8 @@ def _relay(kernel: Kernel, kinds: tuple[str, ...], fixed: int) -> Number:
 def aligned(shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no vector straddles two."""
     size = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
-    buffer = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -buffer.ctypes.data % _CACHE_LINE
+    buffer = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -buffer.ctypes.data % CACHE_LINE
     return buffer[start : start + size].view(dtype).reshape(shape)
 
 

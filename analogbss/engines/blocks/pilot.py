@@ -17,13 +17,12 @@ from analogbss.design.design import Design
 from analogbss.engines import accuracy
 from analogbss.engines.blocks.machine import Bank, Machine
 from analogbss.engines.boards import unit_scales
-from analogbss.jit.library import vector_bytes
+from analogbss.jit.library import CACHE_LINE, vector_bytes
 from analogbss.signals.waves import SAMPLES_PER_PERIOD, Floats
 
 TIGHTER = 8.0
 
 _PILOTS = 16
-_CACHE_LINE = 64  # Bytes.
 _FEW_BLOCKS, _MANY_BLOCKS = 36, 96
 # Steps to a period. Past these, error control is cheaper. On tones they are odd: a product of odd shapes has even
 # harmonics, and one of those at the rate of the steps would pass for a mean. A file has a whole number to a sample.
@@ -65,7 +64,7 @@ def lanes_for(schematic: Schematic, stepping: Stepping) -> int:
         1 + 1.5 * any(stage.has_dynamics for stage in schematic.nominal.stages.values())
     )
     vectors = 4 if blocks <= _FEW_BLOCKS else 2 if blocks <= _MANY_BLOCKS else 1
-    return max(vectors * stepping.vector_bytes, _CACHE_LINE) // np.dtype(stepping.precision).itemsize
+    return max(vectors * stepping.vector_bytes, CACHE_LINE) // np.dtype(stepping.precision).itemsize
 
 
 def single_precision(design: Design) -> bool:
